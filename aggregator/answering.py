@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hb_runtime.errors import Failure
-from hb_runtime.link import Link, Received
+from hb_runtime.mqtt.link import Link, Received
 from protocol import public
 from protocol.public import Answer, Receipt
 

@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from hb_runtime import config_file, plugins
-from hb_runtime.broker import Broker, secret
 from hb_runtime.config_file import SettingError, convert, inside, suggest
 from hb_runtime.errors import BadInput
+from hb_runtime.mqtt.broker import Broker, secret
 from hb_runtime.program_file import ProgramFile
 from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, check_prefix
 

@@ -2,10 +2,10 @@
 
 import logging
 
-from hb_runtime import state_files
-from hb_runtime.link import Link
 from hb_runtime.loop import Node
+from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
+from hb_runtime.store import state_files
 from hb_runtime.surroundings import Surroundings
 from protocol.errors import Displaced
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from hb_runtime import journal, state_files
+from hb_runtime.store import journal, state_files
 from protocol.messages import Label
 from protocol.public import Receipt
 

@@ -21,7 +21,7 @@ from rig import CLASSES, Rig
 
 from hb_lab.local_broker import find_mosquitto
 from hb_lab.processes import Processes, as_toml, exit_on_signals
-from hb_runtime.broker import Broker
+from hb_runtime.mqtt.broker import Broker
 
 AGENTS = ("desk", "door", "hall")
 HOSTS = ("gateway", *AGENTS)

@@ -23,7 +23,7 @@ from aggregator.core.settings import DAY
 from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_lab.local_broker import free_port, local_broker
 from hb_lab.processes import Processes, exit_on_signals
-from hb_runtime.broker import Broker
+from hb_runtime.mqtt.broker import Broker
 from hb_runtime.surroundings import Surroundings
 from hb_runtime.terminal import percent, print_table
 from protocol.messages import Label

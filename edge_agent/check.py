@@ -13,7 +13,7 @@ from paho.mqtt.client import topic_matches_sub
 
 from hb_runtime.commands import config_argument, json_option
 from hb_runtime.config_file import in_file
-from hb_runtime.link import Change, Link
+from hb_runtime.mqtt.link import Change, Link
 from protocol.durations import Duration, spoken
 
 from .config import Config, load

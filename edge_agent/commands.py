@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from hb_runtime import state_files
 from hb_runtime.commands import config_argument, write_new
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
+from hb_runtime.store import state_files
 
 from . import run as live
 from .config import load

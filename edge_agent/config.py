@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from hb_runtime import config_file, plugins
-from hb_runtime.broker import Broker
 from hb_runtime.config_file import SettingError, convert, inside
+from hb_runtime.mqtt.broker import Broker
 from hb_runtime.program_file import ProgramFile
 from protocol.topics import DEFAULT_PREFIX, Topics, check_name, check_prefix
 

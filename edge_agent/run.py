@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from hb_runtime.journal import Journal
-from hb_runtime.link import Link
 from hb_runtime.loop import Node
+from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
+from hb_runtime.store.journal import Journal
 from hb_runtime.surroundings import Surroundings
 from protocol.errors import Displaced
 from protocol.topics import Topics

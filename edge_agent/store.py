@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hb_runtime import journal, state_files
+from hb_runtime.store import journal, state_files
 
 MIGRATIONS = (journal.TABLES,)
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import click
 
 from aggregator.web.server import LIBRARIES
-from hb_runtime.broker import Broker
 from hb_runtime.errors import Failure
-from hb_runtime.link import Link
+from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.link import Link
 from protocol import public
 from protocol.topics import DEFAULT_PREFIX, Topics
 

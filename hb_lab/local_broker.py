@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from hb_runtime.broker import Broker
 from hb_runtime.errors import Failure
-from hb_runtime.link import Link
+from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.link import Link
 
 from .processes import Processes
 

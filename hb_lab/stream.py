@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from hb_runtime.csv_file import Table, open_table
 from hb_runtime.errors import BadInput
+from hb_runtime.tables.csv_file import Table, open_table
 from protocol import limits
 from protocol.payloads import fold
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hb_runtime.loop import Handler, Node, Router
-from hb_runtime.on_disk import OnDisk
+from hb_runtime.store.on_disk import OnDisk
 from hb_runtime.surroundings import Surroundings
 
 LONG_AGO = 946_684_800.0  # the start of 2000, so that no answer about a real time can mean a replayed round

@@ -10,7 +10,7 @@ from typing import Protocol
 from paho.mqtt.matcher import MQTTMatcher
 
 from .errors import Failure
-from .link import Change, Link
+from .mqtt.link import Change, Link
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from .broker import Broker, Login, Tls, locate
+from .mqtt.broker import Broker, Login, Tls, locate
 
 
 class ProgramFile(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from types import FrameType
 
-from .link import Link
 from .loop import Loop, Node
+from .mqtt.link import Link
 
 LOG_BURST = 10  # lines of one kind in a period; the rest are counted
 LOG_PERIOD = 60.0  # seconds

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .database import Database, Medium, Migrations
-from .on_disk import OnDisk
+from .store.database import Database, Medium, Migrations
+from .store.on_disk import OnDisk
 
 
 def draw_id() -> int:

@@ -14,8 +14,8 @@ from aggregator.answering import answering
 from aggregator.config import Config
 from aggregator.core.settings import TaskSettings
 from hb_runtime.config_file import suggest
-from hb_runtime.csv_file import open_table
 from hb_runtime.errors import BadInput, Failure
+from hb_runtime.tables.csv_file import open_table
 from hb_runtime.terminal import count, printable
 from protocol.payloads import as_key, as_value, fold
 from protocol.public import Answer

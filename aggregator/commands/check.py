@@ -16,10 +16,10 @@ from aggregator.answering import CONNECT_WAIT
 from aggregator.config import Config, load
 from aggregator.hosted import check_labelled
 from aggregator.store import path_of
-from hb_runtime import state_files
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure
-from hb_runtime.link import Link
+from hb_runtime.mqtt.link import Link
+from hb_runtime.store import state_files
 
 from . import gateway_file, tasks_option
 from .rights import check_rights

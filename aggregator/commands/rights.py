@@ -10,7 +10,7 @@ from contextlib import closing
 from aggregator.answering import CONNECT_WAIT
 from aggregator.config import Config
 from hb_runtime.errors import Failure
-from hb_runtime.link import Link, Received
+from hb_runtime.mqtt.link import Link, Received
 from protocol import codec, public
 from protocol.messages import Bye, Claim, RollCall
 from protocol.public import Decision, Receipt

@@ -10,8 +10,9 @@ import click
 from aggregator import queries
 from aggregator.config import load
 from aggregator.store import path_of
-from hb_runtime import csv_out, state_files
 from hb_runtime.errors import BadInput, Failure
+from hb_runtime.store import state_files
+from hb_runtime.tables import csv_out
 from protocol.public import timestamp
 
 from . import gateway_file, tasks_option

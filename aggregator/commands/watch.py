@@ -10,7 +10,7 @@ import msgspec
 from aggregator.answering import CONNECT_WAIT
 from aggregator.config import load
 from hb_runtime.commands import json_option
-from hb_runtime.link import Change, Link
+from hb_runtime.mqtt.link import Change, Link
 from hb_runtime.terminal import local_time, percent, printable
 from protocol.public import Decision
 

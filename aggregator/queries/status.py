@@ -9,8 +9,8 @@ from aggregator.asking import spot_checks
 from aggregator.config import Config
 from aggregator.core.decisions import decision_of
 from aggregator.store import path_of
-from hb_runtime import state_files
-from hb_runtime.plain import unpack
+from hb_runtime.store import state_files
+from hb_runtime.store.plain import unpack
 from protocol import public
 
 from .labels import count

@@ -11,9 +11,9 @@ from aggregator.core.questions import question_of
 from aggregator.core.records import Round
 from aggregator.core.settings import TaskSettings
 from aggregator.store import MIGRATIONS, path_of, round_from
-from hb_runtime import state_files
-from hb_runtime.database import format_of
 from hb_runtime.errors import Failure
+from hb_runtime.store import state_files
+from hb_runtime.store.database import format_of
 from protocol import limits, public
 
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from edge_agent.config import load
-from hb_runtime.link import ONLINE, Link, Received
+from hb_runtime.mqtt.link import ONLINE, Link, Received
 
 WAIT = 5.0  # seconds
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from hb_lab.processes import Processes
-from hb_runtime.broker import Broker
 from hb_runtime.errors import Failure
-from hb_runtime.link import Change, Link
+from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.link import Change, Link
 from protocol import public
 from protocol.topics import DEFAULT_PREFIX, Topics
 from protocol.votes import Reading

@@ -10,8 +10,8 @@ from functools import partial
 from random import Random
 
 from hb_lab.world import LONG_AGO
-from hb_runtime.link import OFFLINE
 from hb_runtime.loop import Node, Router
+from hb_runtime.mqtt.link import OFFLINE
 from hb_runtime.surroundings import Surroundings
 from protocol.errors import Displaced
 

@@ -13,7 +13,7 @@ from aggregator.hosted import Hosted
 from edge_agent import config as agent_config
 from edge_agent import store as agent_store
 from edge_agent.run import open_agent
-from hb_runtime.broker import Broker
+from hb_runtime.mqtt.broker import Broker
 from protocol.topics import DEFAULT_PREFIX, Topics
 
 from .agent_watch import AgentWatch

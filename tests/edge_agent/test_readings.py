@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from edge_agent.readings import Readings
 from edge_agent.sensors import parse_sensor
-from hb_runtime.plain import pack, unpack
+from hb_runtime.store.plain import pack, unpack
 
 
 class Bench:

@@ -12,8 +12,8 @@ from edge_agent.core import agent
 from edge_agent.core.student import Student
 from hb_lab.simulate.cli import command
 from hb_lab.simulate.scenario import simulate
-from hb_runtime.database import Database
-from hb_runtime.journal import Journal
+from hb_runtime.store.database import Database
+from hb_runtime.store.journal import Journal
 
 SEEDS = 24
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from aggregator.config import load
-from hb_runtime.broker import Tls, locate
 from hb_runtime.errors import BadInput
-from hb_runtime.link import Link
+from hb_runtime.mqtt.broker import Tls, locate
+from hb_runtime.mqtt.link import Link
 from tests.support.brokers import Mosquitto
 from tests.support.client import Client
 from tests.support.programs import DESK, OFFICE

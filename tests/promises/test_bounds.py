@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from edge_agent import config as agent_config
 from edge_agent import run as agent
-from hb_runtime.on_disk import OnDisk
+from hb_runtime.store.on_disk import OnDisk
 from tests.support.rooms import FRESH_DESK, play, rows
 
 HOUR = 3600

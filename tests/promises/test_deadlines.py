@@ -5,9 +5,9 @@ import socket
 import time
 from contextlib import closing
 
-from hb_runtime import link as links
-from hb_runtime.broker import Broker
-from hb_runtime.link import Change, Link, Received
+from hb_runtime.mqtt import link as links
+from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.link import Change, Link, Received
 from protocol import codec
 from protocol.messages import Reply
 from tests.support.client import Client

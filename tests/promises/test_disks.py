@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from hb_runtime import state_files
 from hb_runtime.errors import Failure
+from hb_runtime.store import state_files
 from tests.support.programs import DESK
 from tests.support.rooms import TRIGGERED, play, rows, teach_live
 from tests.support.waiting import wait_until

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hb_runtime import plain
+from hb_runtime.store import plain
 from protocol import codec, limits
 from protocol import messages as m
 from protocol.errors import BadMessage

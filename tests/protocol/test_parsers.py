@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from aggregator.asking.budget import Budget
 from aggregator.core.settings import QuietHours
-from hb_runtime import state_files
-from hb_runtime.broker import locate
+from hb_runtime.mqtt.broker import locate
+from hb_runtime.store import state_files
 from protocol import public
 from protocol.durations import Duration
 from protocol.errors import BadMessage

@@ -2,8 +2,8 @@
 
 import random
 
-from hb_runtime import state_files
-from hb_runtime.plain import unpack
+from hb_runtime.store import state_files
+from hb_runtime.store.plain import unpack
 
 from .programs import DESK
 

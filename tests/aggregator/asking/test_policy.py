@@ -8,7 +8,7 @@ from aggregator.asking.budget import BUCKET, Budget
 from aggregator.asking.policy import Asker
 from aggregator.fusion.stacked_hedge import Outlook
 from aggregator.fusion.threshold import Threshold
-from hb_runtime.plain import pack, unpack
+from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 from protocol.votes import Vote
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from aggregator.fusion import FUSERS, make_ensemble
-from hb_runtime.plain import pack, unpack
+from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 from protocol.votes import Vote
 

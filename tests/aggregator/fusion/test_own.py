@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from aggregator.fusion import Fused, make_ensemble, own_fuser
-from hb_runtime.plain import pack, unpack
+from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 from protocol.votes import Vote
 

@@ -7,7 +7,7 @@ import pytest
 
 from aggregator.fusion import Fused
 from aggregator.fusion.threshold import Threshold
-from hb_runtime.plain import pack, unpack
+from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 
 SPEC = TaskSpec(("ok", "failure"))

@@ -7,7 +7,7 @@ import pytest
 
 from edge_agent.learning import LEARNERS, Feature
 from edge_agent.learning.given import bind_rules
-from hb_runtime.plain import pack, unpack
+from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 
 pytestmark = pytest.mark.parametrize("kind", LEARNERS)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from .errors import Failure
+from ..errors import Failure
 
 if sys.platform != "win32":
     import fcntl

@@ -4,10 +4,10 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from hb_runtime import journal
-from hb_runtime.database import Database
 from hb_runtime.errors import Failure
-from hb_runtime.on_disk import OnDisk
+from hb_runtime.store import journal
+from hb_runtime.store.database import Database
+from hb_runtime.store.on_disk import OnDisk
 from tests.support.rooms import rows
 
 FIRST = (journal.TABLES,)

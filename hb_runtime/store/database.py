@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+from ..errors import Failure
 from . import state_files
-from .errors import Failure
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Generator
 from pathlib import Path
 
-from .errors import BadInput
+from ..errors import BadInput
 
 LINE_LENGTH = 1 << 22  # characters; keeps a file that is no table from filling memory
 

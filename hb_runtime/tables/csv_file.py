@@ -7,10 +7,10 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from .config_file import in_file, suggest
+from ..config_file import in_file, suggest
+from ..errors import BadInput
 from .csv_layout import Layout, Row, bare, find_layout, is_figure, is_words, plain
 from .csv_text import lines
-from .errors import BadInput
 
 TOP = 300  # lines from which the layout is judged
 FOOTER = 20  # rows; a longer run of rows that look like a footer is data

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hb_runtime.csv_file import open_table
 from hb_runtime.errors import BadInput
+from hb_runtime.tables.csv_file import open_table
 
 
 def results(tmp_path, text):

@@ -21,8 +21,8 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from ..errors import Failure
 from .broker import Broker
-from .errors import Failure
 
 log = logging.getLogger(__name__)
 

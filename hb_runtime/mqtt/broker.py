@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from .config_file import SettingError, inside
+from ..config_file import SettingError, inside
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 

@@ -1,0 +1,1 @@
+"""CSV files: reading them as people save them, and writing them safely for spreadsheets."""
