@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .store.database import Database, Medium, Migrations
+from .store.database import Database, Medium
+from .store.migrations import Migrations
 from .store.on_disk import OnDisk
 
 

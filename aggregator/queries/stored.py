@@ -13,7 +13,7 @@ from aggregator.core.settings import TaskSettings
 from aggregator.store import MIGRATIONS, path_of, round_from
 from hb_runtime.errors import Failure
 from hb_runtime.store import state_files
-from hb_runtime.store.database import format_of
+from hb_runtime.store.migrations import format_of, migrate
 from protocol import limits, public
 
 
@@ -24,7 +24,7 @@ def reading(config: Config, task: str) -> Iterator[sqlite3.Connection]:
     try:
         with closing(state_files.read(path) if path.exists() else sqlite3.connect(":memory:")) as db:
             if not path.exists():
-                db.executescript(";".join(MIGRATIONS))
+                migrate(db, MIGRATIONS)
             elif format_of(db, path, MIGRATIONS) < len(MIGRATIONS):
                 raise Failure(f"{path} is empty or of an older format; start the gateway, which sees to that")
             db.execute("BEGIN")

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from hb_runtime.store.database import Migrations, migrate
+from hb_runtime.store.migrations import Migrations, migrate
 from hb_runtime.store.state_files import COPY_MARK
 
 Point = Literal["before a write", "after a write", "before a commit", "before a sync", "after a sync", "after a send"]

@@ -6,7 +6,7 @@ inside `durably`, which returns once it is on the disk and raises OSError otherw
 
 import logging
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,9 +17,6 @@ from . import state_files
 log = logging.getLogger(__name__)
 
 BATCH = 256  # writes that are run together, while the processor still has SQLite in its cache
-
-Migrations = Sequence[str]
-"""SQL scripts. The nth turns format n - 1 into format n, so a released one never changes."""
 
 
 class Medium(Protocol):
@@ -158,18 +155,3 @@ class Database:
             self._medium.show_fault(True)
             log.error("%s: %s Nothing new is stored until that is mended", self.path.parent, self.fault)
         return OSError(self.fault)
-
-
-def format_of(db: sqlite3.Connection, path: Path, migrations: Migrations) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(migrations):
-        raise Failure(
-            f"{path} has format {version}, and this release knows up to {len(migrations)}; "
-            "it was left untouched. Upgrade, or restore a backup"
-        )
-    return version
-
-
-def migrate(db: sqlite3.Connection, migrations: Migrations) -> None:
-    done = db.execute("PRAGMA user_version").fetchone()[0]
-    db.executescript(f"BEGIN; {';'.join(migrations[done:])}; PRAGMA user_version = {len(migrations)}; COMMIT")

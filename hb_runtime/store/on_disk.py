@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from . import journal, plain, state_files
-from .database import Migrations, format_of, migrate
+from .migrations import Migrations, format_of, migrate
 from .state_files import beside, connect
 
 log = logging.getLogger(__name__)

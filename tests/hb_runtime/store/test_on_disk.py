@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from hb_runtime.errors import Failure
-from hb_runtime.store import journal
+from hb_runtime.store import journal, plain
 from hb_runtime.store.database import Database
+from hb_runtime.store.migrations import migrate
 from hb_runtime.store.on_disk import OnDisk
 from tests.support.rooms import rows
 
@@ -36,6 +37,27 @@ def test_a_migration_that_fails_changes_nothing(path):
     with closing(Database(OnDisk(path, (*FIRST, "UPDATE named SET name = 'b'; UPDATE named SET data = NULL")))) as db:
         assert "NOT NULL" in db.fault
     assert rows(path, "SELECT name FROM named") == [("weights",)] and rows(path, "PRAGMA user_version") == [(1,)]
+
+
+def double_the_weights(db):
+    for name, data in db.execute("SELECT name, data FROM named").fetchall():
+        db.execute("UPDATE named SET data = ? WHERE name = ?", (plain.pack(2 * plain.unpack(data)), name))
+
+
+def test_a_python_step_runs_once_and_in_order_with_the_sql_steps(path):
+    steps = (*SECOND, double_the_weights, "UPDATE named SET note = 'a;b'; UPDATE named SET note = note || ';c'")
+    for _ in range(2):
+        with closing(Database(OnDisk(path, steps))) as db:
+            assert journal.Journal(db).get("weights").tolist() == [[2, 0], [0, 2]]
+            assert db.rows("SELECT note FROM named") == [("a;b;c",)]
+
+
+@pytest.mark.parametrize("step", [lambda db: 1 / 0, lambda db: db.executescript("DELETE FROM named")])
+def test_a_python_step_that_fails_or_commits_undoes_the_steps_before_it(path, step):
+    before = rows(path, "SELECT * FROM named")
+    with closing(sqlite3.connect(path)) as db, pytest.raises((ZeroDivisionError, sqlite3.DatabaseError)):
+        migrate(db, (*SECOND, double_the_weights, step))
+    assert rows(path, "SELECT * FROM named") == before and rows(path, "PRAGMA user_version") == [(1,)]
 
 
 def test_a_newer_format_is_refused_untouched(path):
