@@ -53,12 +53,14 @@ class Disk:
 
     def load(self, image: bytes, kind: type[C]) -> C:
         db = sqlite3.connect(":memory:", isolation_level=None, factory=kind)
-        if image:
-            db.deserialize(image)
-        else:
-            db.executescript("PRAGMA page_size = 1024")
-            migrate(db, self._migrations)
+        db.deserialize(image or self._empty_database())
         return db
+
+    def _empty_database(self) -> bytes:
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.execute("PRAGMA page_size = 1024")
+            migrate(db, self._migrations)
+            return db.serialize()
 
 
 class InMemory:
