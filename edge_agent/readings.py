@@ -1,8 +1,9 @@
 """An agent's sensors, gathered into one reading a round."""
 
 import logging
+import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from hb_maths.model import Plain
 from protocol import limits
@@ -42,8 +43,9 @@ class Readings:
             if count > 1:
                 raise ValueError(f'"{name}" is both a sensor and a feature of another sensor; rename it')
 
-    def start(self) -> None:
+    def start(self, wall: Callable[[], float] = time.time) -> None:
         for name, sensor in self._sensors.items():
+            sensor.wall = wall
             sensor.start(name)
 
     def stop(self) -> None:

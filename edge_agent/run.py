@@ -61,7 +61,7 @@ def assemble(config: Config, around: Surroundings) -> list[Node]:
         journal = _open_journal(config, each, around)
         agent = _agent(config, each, each.readings, journal, around)
         nodes += [agent, Sensing(each.readings, agent, journal, around)]
-        each.readings.start()
+        each.readings.start(around.wall)
     return nodes
 
 

@@ -1,8 +1,9 @@
 """What every kind of sensor is given and what it must do."""
 
 import math
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -87,6 +88,8 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
 
 class Sensor(ABC):
     """Times are seconds of `time.monotonic`."""
+
+    wall: Callable[[], float] = time.time
 
     def __init__(self, options: Options) -> None:
         if options.range and not -math.inf < options.range[0] < options.range[1] < math.inf:

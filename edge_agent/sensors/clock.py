@@ -21,5 +21,5 @@ class Clock(Sensor):
         self.features = {"": options.range or (0.0, 24.0 if self._is_hour else 6.0)}
 
     def status(self, key: str | None, now: float) -> Status:
-        local = datetime.now()
+        local = datetime.fromtimestamp(self.wall())
         return Status({"": local.hour + local.minute / 60 if self._is_hour else float(local.weekday())}, 0.0)

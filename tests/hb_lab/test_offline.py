@@ -17,7 +17,7 @@ from hb_lab.replay.cli import command as replay
 CLASSES = ["empty", "occupied"]
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)
-TASK, RULE, FUSER, PARTS = EXAMPLES
+TASK, SITE, RULE, FUSER, PARTS = EXAMPLES
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def replayed(*flags):
     return json.loads(result.stdout)
 
 
-@pytest.mark.parametrize("example", [TASK, RULE, PARTS], ids=["task", "rule", "parts"])
+@pytest.mark.parametrize("example", [TASK, SITE, RULE, PARTS], ids=["task", "site", "rule", "parts"])
 def test_the_examples_hold(example):
     assert "assert " in example
     exec(example, {})
