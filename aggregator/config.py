@@ -11,11 +11,13 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
+from edge_agent.learning import LEARNERS  # only for their names, so that a misspelt one is refused here
 from hb_runtime import config_file, plugins
 from hb_runtime.config_file import SettingError, convert, inside, suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import Broker, secret
 from hb_runtime.program_file import ProgramFile
+from protocol.spec import USER_LEARNER
 from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, check_prefix
 
 from .core.settings import TaskSettings, check_classes
@@ -114,6 +116,9 @@ def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
         with inside("teaching.answers_from.map"):
             source = replace(source, map={said: _class(settings, name) for said, name in source.map.items()})
     settings = replace(settings, max_miss_rate=limits, teaching=replace(teaching, answers_from=source))
+    if settings.learner not in LEARNERS and not USER_LEARNER.fullmatch(settings.learner):
+        way_out = suggest(settings.learner, [*LEARNERS, "module:Class"])
+        raise SettingError("learner", f'unknown choice "{settings.learner}"; {way_out}')
     with inside("fuser"):
         ensemble_of(settings, folder)
     return settings

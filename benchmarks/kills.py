@@ -65,7 +65,7 @@ class Teacher:
         self.unconfirmed: set[int] = set()
         self.confirmed: set[int] = set()
         self.serials: dict[int, int] = {}  # by round
-        self.progress: dict[str, Progress] = {}
+        self.progress: dict[str, Progress | Reply] = {}
         self.owed: dict[str, set[int]] = {name: set() for name in AGENTS}
         self._voted: dict[str, set[int]] = {name: set() for name in AGENTS}
         self._asked: set[int] = set()  # questions since the last round that was seen to open
@@ -123,7 +123,7 @@ class Teacher:
 
     def _overhear(self, name: str, said: object) -> None:
         """One connection keeps its order, so an agent that replies has seen the questions before that round."""
-        if not isinstance(said, Progress):
+        if not isinstance(said, Progress | Reply):
             return
         earlier, self.progress[name] = self.progress.get(name), said
         if earlier is None or (earlier.session, earlier.run) != (said.session, said.run):

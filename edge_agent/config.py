@@ -17,6 +17,7 @@ from .core import Setup
 from .learning.given import RuleSettings, parse_rule
 from .readings import Readings
 from .sensors import parse_sensor
+from .user_learner import find_learner
 
 
 class _File(ProgramFile):
@@ -89,4 +90,5 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
     for rule, settings in table.rule.items():
         with inside(f"rule.{rule}"):
             rules[rule] = parse_rule(convert(settings, RuleSettings), features, partial(plugins.load, folder=folder))
-    return AgentConfig(table.task, Setup(name, readings.features, rules, table.share_readings), readings)
+    setup = Setup(name, readings.features, rules, table.share_readings, partial(find_learner, folder=folder))
+    return AgentConfig(table.task, setup, readings)

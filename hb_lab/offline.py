@@ -5,14 +5,16 @@ These are the live system's learners, ensemble and asker, called in the live ord
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from aggregator.asking.policy import Asker
 from aggregator.config import ensemble_of, parse_task
-from edge_agent.learning import LEARNERS, Feature
+from edge_agent.learning import Feature
 from edge_agent.learning.given import UserRule, bind_rules
+from edge_agent.user_learner import find_learner
 from hb_maths.model import Memo
 from protocol.payloads import as_value
 from protocol.votes import Reading, Vote, Votes
@@ -58,10 +60,9 @@ class Task:
         self.settings = parse_task(task_table(classes, overrides, **settings))
         self.ensemble = ensemble_of(self.settings)
         spec = self.settings.spec
+        learner = find_learner(spec.learner, Path(), trusted=True)
         self.learners = {
-            name: LEARNERS[spec.learner](
-                spec, _features(name, agents[name]), bind_rules(rules.get(name, {}), spec.classes), name
-            )
+            name: learner(spec, _features(name, agents[name]), bind_rules(rules.get(name, {}), spec.classes), name)
             for name in sorted(agents)
         }
         self._asker = Asker(spec, self.settings.budget, self.settings.spot_checks)

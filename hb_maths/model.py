@@ -23,11 +23,15 @@ It may be positional: a model is never handed a memo from before a change of cla
 
 
 class Model:
-    """State in two halves, so that a wrong label can be taken back without forgetting the rounds since.
+    """The base of all that learns, with state that can be stored as plain data.
 
+    The state has two halves, so that a wrong label can be taken back without forgetting the rounds since.
     Both halves are keyed by the names of classes, features, rules and agents, so they load into a model for which
     those were added, removed or reordered. Loading a dump gives a model that behaves exactly like the original.
     """
+
+    version = 1
+    """Raise it when the form of the dumps or memos changes. Older ones then come only through the `upgrade` methods."""
 
     def seen(self) -> Plain:
         """The half that comes from rounds, labelled or not. Only predicting changes it."""
@@ -39,6 +43,14 @@ class Model:
 
     def load(self, seen: Plain, learnt: Plain) -> None:
         """Go on from dumped state. Called on a new model; a half that is None starts afresh."""
+
+    def upgrade(self, version: int, seen: Plain, learnt: Plain) -> tuple[Plain, Plain]:
+        """Today's form of the state that an older `version` dumped. Either half may be None, coming or going."""
+        return None, None
+
+    def upgrade_memo(self, version: int, memo: Memo) -> Memo | None:
+        """Today's form of an older version's memo, or None to learn that round without one."""
+        return None
 
 
 def chance(*parts: object) -> float:

@@ -33,7 +33,7 @@ def check_size(payload: bytes) -> None:
 
 
 class _Envelope(msgspec.Struct, array_like=True):
-    """Decoding this walks over the rest without building it, so a false length is found before it can allocate."""
+    """Reads the version. It walks over the rest without building it, so a false length cannot allocate memory."""
 
     version: int
 

@@ -2,7 +2,7 @@
 
 
 class BadMessage(ValueError):
-    """The sender's fault. The message is dropped, and counted under `reason`."""
+    """A message that cannot be used, through its sender's fault. It is dropped, and counted under `reason`."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(detail[:300] or reason)

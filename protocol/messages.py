@@ -11,7 +11,10 @@
       | Progress --------------------->  |
 
 A `run` is a random tag for one life of a gateway's task, and a `session` the same for an agent. Times are seconds of
-the task's running time. A later release may append fields that have defaults.
+the task's running time.
+
+A later release may append fields that have defaults, and an earlier one ignores them. Anything more, such as a new kind
+of message, is sent only to a side that has named the capability for it in its hello or welcome.
 """
 
 from typing import Annotated
@@ -26,13 +29,16 @@ Number = Annotated[int, Meta(ge=0, le=2**53)]
 Time = Annotated[float, Meta(ge=0, le=1e15)]
 Key = Annotated[str, Meta(max_length=limits.KEY_LENGTH)]
 Reason = Annotated[str, Meta(max_length=limits.REASON_LENGTH)]
+Capabilities = Annotated[tuple[Key, ...], Meta(max_length=100)]  # keys of `spec.CAPABILITIES`, or of a later release's
 
 
 class Message(Struct, array_like=True, frozen=True):
-    pass
+    """The base of all messages, which travel as arrays."""
 
 
 class Hello(Message, tag=1, frozen=True):
+    """An agent asks to join a task, and says how far it is in the label log."""
+
     session: Number
     nonce: Number  # comes back in the welcome, so that a stale one is known
     store: Number  # changes when the agent's state is wiped
@@ -40,16 +46,25 @@ class Hello(Message, tag=1, frozen=True):
     last_round: Number
     applied: Annotated[tuple[tuple[Number, Number], ...], Meta(max_length=limits.RUNS)]  # each run's last label applied
     unlearnt: Number
+    capabilities: Capabilities = ()
 
 
 class Progress(Message, tag=2, frozen=True):
+    """An agent says how many labels it has applied."""
+
     session: Number
     run: Number
     applied: Number
     unlearnt: Number  # labels for whose round there was no reading
 
 
-class Reply(Progress, tag=3, frozen=True):
+class Reply(Message, tag=3, frozen=True):
+    """An agent's vote in a round, or why it has none, together with its progress."""
+
+    session: Number
+    run: Number
+    applied: Number
+    unlearnt: Number
     round: Number
     vote: Vote | None
     reason: Reason = ""  # for abstaining
@@ -63,14 +78,19 @@ class Here(Message, tag=4, frozen=True):
 
 
 class Bye(Message, tag=5, frozen=True):
+    """An agent leaves the task."""
+
     session: Number
+    reason: Reason = ""  # why it cannot take part, unless it is only stopping
 
 
 class RollCall(Message, tag=10, frozen=True):
-    pass
+    """The gateway asks agents to say hello."""
 
 
 class Welcome(Message, tag=11, frozen=True):
+    """The gateway accepts an agent, and describes the task."""
+
     session: Number
     nonce: Number
     run: Number
@@ -78,9 +98,12 @@ class Welcome(Message, tag=11, frozen=True):
     spec: TaskSpec
     applied: Number  # the last label on which both sides agree
     questions: tuple[tuple[Number, Time], ...]  # round and expiry of each open one
+    capabilities: Capabilities = ()
 
 
 class Open(Message, tag=12, frozen=True):
+    """The gateway opens a round, and asks for votes."""
+
     run: Number
     round: Number
     key: Key | None
@@ -91,13 +114,15 @@ class Open(Message, tag=12, frozen=True):
 
 
 class Keep(Message, tag=13, frozen=True):
+    """The gateway has asked about a round, so agents must keep its reading."""
+
     run: Number
     round: Number
     until: Time
 
 
 class Label(Struct, array_like=True, frozen=True):
-    """A later label for the same round replaces the earlier one."""
+    """One entry of the label log. A later label for the same round replaces the earlier one."""
 
     number: Number
     run: Number
@@ -107,25 +132,29 @@ class Label(Struct, array_like=True, frozen=True):
 
 
 class Labels(Message, tag=14, frozen=True):
+    """The gateway delivers the next labels of its log to one agent."""
+
     run: Number
     labels: tuple[Label, ...]
 
 
 class Probe(Message, tag=15, frozen=True):
-    """Another agent has come under your name. Are you still there?"""
+    """Asks whether an agent is still there, when another has come under its name."""
 
     session: Number
     rival: Number
 
 
 class Refused(Message, tag=16, frozen=True):
+    """The gateway turns an agent away."""
+
     session: Number
     reason: Reason
     for_good: bool
 
 
 class Claim(Message, tag=20, frozen=True):
-    """Of two gateways on one task, the one with the lesser claim yields, once the other has answered it."""
+    """A gateway's bid for a task. Of two, the one with the lesser claim yields, once the other has answered it."""
 
     serving: bool
     labels: Number
@@ -139,7 +168,7 @@ class Claim(Message, tag=20, frozen=True):
 
 
 class Reserved(Message, tag=21, frozen=True):
-    """Round numbers below this may have been used. The broker keeps it for a gateway restored from a backup."""
+    """Says which round numbers may have been used. The broker keeps it for a gateway restored from a backup."""
 
     below: Number
 

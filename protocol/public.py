@@ -20,6 +20,8 @@ encode = msgspec.json.encode
 
 
 class Decision(Struct):
+    """The payload of `decision`: the result of one round."""
+
     round: int
     time: str
     key: str | None
@@ -33,6 +35,8 @@ class Decision(Struct):
 
 
 class Question(Struct):
+    """The payload of `question`: a request for a round's true class."""
+
     round: int
     time: str
     key: str | None
@@ -44,12 +48,14 @@ class Question(Struct):
 
 
 class OpenQuestions(Struct):
+    """The payload of `questions`: how many are open, and the latest."""
+
     open: int
     latest: Question | None
 
 
 class Answer(Struct, omit_defaults=True, rename={"class_": "class", "start": "from", "end": "to", "length": "for"}):
-    """With no round, key, time or span, it is about now."""
+    """The payload of `answer`: a true class. With no round, key, time or span, it is about now."""
 
     class_: str | None = None
     round: Annotated[int, Meta(ge=0, le=2**53)] | None = None
@@ -84,6 +90,8 @@ class Answer(Struct, omit_defaults=True, rename={"class_": "class", "start": "fr
 
 
 class Receipt(Struct, omit_defaults=True):
+    """The payload of `receipt`: what became of an answer."""
+
     ok: bool
     status: Outcome | Refusal
     round: int | None = None
@@ -94,7 +102,7 @@ class Receipt(Struct, omit_defaults=True):
 
 
 class BadAnswer(BadMessage):
-    """Carries the answer's id, if it had one, for the receipt."""
+    """An answer that cannot be read. It carries the answer's id, if it had one, for the receipt."""
 
     def __init__(self, detail: str, document: dict[str, Any]) -> None:
         super().__init__("malformed", detail)

@@ -1,14 +1,24 @@
-"""The part of a task's settings that the gateway sends to its agents."""
+"""The part of a task's settings that the gateway sends to its agents, and what an agent must be able to do for it.
 
+These are wire forms, so a field from a later release is ignored. The config's own tables are strict.
+"""
+
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-LearnerName = Literal["adaptive", "uniform"]
+CAPABILITIES = {"named-learner": "run any learner but adaptive and uniform"}
+"""What this release can do and the first could not, by the name in hellos and welcomes."""
+
+USER_LEARNER = re.compile(r"[A-Za-z]\w*:[A-Za-z]\w*")  # module:Class, with no way to name another folder
 
 
-class UniformSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """`[task.X.uniform]`. With `update = "chosen"` and nothing overridden, this is Figure 2 under Theorem 1."""
+class UniformSettings(Struct, frozen=True, omit_defaults=True):
+    """The settings of the paper's learner. With `update = "chosen"` and no others, it is Figure 2 under Theorem 1.
+
+    Defaults are not sent, as agents of the first release refuse a field that they do not know here.
+    """
 
     horizon: Annotated[int, Meta(ge=1, le=10**15)] | None = None  # T; without it, the doubling trick
     alpha: Annotated[float, Meta(gt=0, le=1)] = 1.0
@@ -24,12 +34,19 @@ class UniformSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class TaskSpec(Struct, frozen=True):
+    """Describes a task to its learners and fusers."""
+
     classes: tuple[str, ...]
-    learner: LearnerName = "uniform"
+    learner: str = "uniform"
     uniform: UniformSettings = UniformSettings()
     seed: int = 0
     deadline: float = 1.0  # seconds
     instances: bool = False  # whether the gateway clusters by readings, and so would like to see them
+
+    @property
+    def needs(self) -> set[str]:
+        """The capabilities without which an agent is refused."""
+        return set() if self.learner in ("adaptive", "uniform") else {"named-learner"}
 
     @property
     def explores_at_random(self) -> bool:

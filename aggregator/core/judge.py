@@ -3,16 +3,27 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
 from aggregator.fusion.ensemble import Ensemble
-from hb_maths.lessons import Lessons
+from hb_maths.checkpoints import CheckpointedModel, memo_for
 from hb_maths.model import Memo, Plain
 from protocol.votes import Vote
 
 from .context import Context
 from .rounds import OpenRound
+
+
+class RoundRecord(NamedTuple):
+    """What the gateway stores of a round, so that it can learn a label that comes later."""
+
+    round: int
+    layout: int | None = None  # a checksum of the settings under which the memos were made
+    memo: Memo = None
+    asker_memo: Memo = None
+    version: int = 1  # of the ensemble that made the memos
 
 
 class Judge:
@@ -24,38 +35,40 @@ class Judge:
         fuser = settings.fuser.rpartition(":")[2]  # a user's own may move to another folder
         shape = (fuser, settings.clusters, settings.classes, list(settings.max_miss_rate), settings.fusion)
         self._layout = zlib.crc32(msgspec.json.encode(shape))
-        self.lessons = Lessons(context.store, fuser, build, self._teach)
+        self.checkpointed = CheckpointedModel(context.store, fuser, build, self._teach)
 
     @property
     def ensemble(self) -> Ensemble:
-        return self.lessons.model
+        return self.checkpointed.model
 
     def hold(self, round: OpenRound, until: float, memo: Memo, asker_memo: Memo) -> None:
-        self._context.store.hold(round.number, until, [round.number, self._layout, memo, asker_memo])
+        record = RoundRecord(round.number, self._layout, memo, asker_memo, self.ensemble.version)
+        self._context.store.hold(round.number, until, record)
 
     def write(self, round: int, truth: str | None) -> None:
         """Inside the label's transaction. `lessons.study` follows the commit."""
-        material = self.lessons.material(round) or [round, None, None, None]
-        self.lessons.write(round, material, truth)
+        material = self.checkpointed.record(round) or RoundRecord(round)
+        self.checkpointed.write(round, material, truth)
 
     def asker_memo(self, round: int) -> Memo | None:
-        material = self.lessons.material(round)
-        return material[3] if material and material[1] == self._layout else None
+        record = RoundRecord(*self.checkpointed.record(round) or [round])
+        return record.asker_memo if (record.layout, record.version) == (self._layout, self.ensemble.version) else None
 
     def forget(self, agent: str) -> None:
         """A lesson like any other, so that going back to a checkpoint does not undo it."""
         with suppress(OSError), self._context.store.durably():
-            self.lessons.write(None, None, agent)
-        self.lessons.study()
+            self.checkpointed.write(None, None, agent)
+        self.checkpointed.catch_up()
 
     def _teach(self, ensemble: Ensemble, material: Plain, lesson: Plain) -> None:
         if material is None:
             ensemble.forget(lesson)
             return
-        round, layout, memo, _ = material
+        record = RoundRecord(*material)
         classes = self._context.settings.classes
-        if layout != self._layout:
-            memo = self._memo_from_votes(ensemble, round)
+        memo = memo_for(ensemble, record.version, record.memo) if record.layout == self._layout else None
+        if memo is None:
+            memo = self._memo_from_votes(ensemble, record.round)
         if memo is not None and lesson in classes:
             ensemble.learn(memo, classes.index(lesson))
 

@@ -65,7 +65,7 @@ class LabelLog:
             self.confirm(receipt)
         self._roster.deliver(count)
         self._questions.closed(closing)
-        self._judge.lessons.study()
+        self._judge.checkpointed.catch_up()
         for number in firsts:
             if truth and (memo := self._judge.asker_memo(number)) is not None:
                 self._questions.asker.answered(memo, context.settings.classes.index(truth))

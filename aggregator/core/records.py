@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from hb_maths.lessons import Journal
+from hb_maths.checkpoints import Storage
 from protocol.messages import Label
 from protocol.public import Receipt, Why
 
@@ -53,7 +53,7 @@ class Round(Struct):
     moved_to: int | None = None  # the round that got the label, when its question was only a nudge
 
 
-class Store(Journal, Protocol):
+class Store(Storage, Protocol):
     @property
     def fault(self) -> str: ...
     @property

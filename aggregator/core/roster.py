@@ -8,7 +8,8 @@ from typing import Any
 
 from protocol import limits
 from protocol.errors import BadMessage
-from protocol.messages import Hello, Here, Labels, Probe, Progress, Refused, RollCall
+from protocol.messages import Bye, Hello, Here, Labels, Probe, Progress, Refused, Reply, RollCall
+from protocol.spec import CAPABILITIES
 from protocol.topics import check_name
 
 from .allowance import Allowance
@@ -70,6 +71,8 @@ class Roster:
         refusal = None
         if context.settings.agents is not None and name not in context.settings.agents:
             refusal = f'"{name}" is not in the list `agents` of the task "{context.name}"; add it there'
+        elif missing := context.settings.spec.needs.difference(hello.capabilities):
+            refusal = f'"{name}" is too old to {CAPABILITIES[min(missing)]}, which this task needs; upgrade it'
         elif member is None and len(self.members) >= limits.AGENTS and not self._make_room():
             refusal = f'the task "{context.name}" has {limits.AGENTS} agents, which is the limit'
         if refusal:
@@ -113,7 +116,7 @@ class Roster:
             log.warning("%s: turned away a second agent named %s", self._context.name, name)
             self._context.tell(name, Refused(here.rival, reason, for_good=True))
 
-    def heard(self, name: str, progress: Progress, labels: int) -> None:
+    def heard(self, name: str, progress: Progress | Reply, labels: int) -> None:
         member = self.members.get(name)
         if member is None or (member.session, self._context.run) != (progress.session, progress.run):
             self._context.tell(name, RollCall())
@@ -133,12 +136,15 @@ class Roster:
             if member.present:
                 self._deliver(name, member, labels)
 
-    def left(self, *, session: int | None = None, name: str | None = None, will: str | None = None) -> list[str]:
+    def left(self, *, name: str | None = None, bye: Bye | None = None, will: str | None = None) -> list[str]:
         """Mark as gone the agent that said goodbye, or all those of a process."""
         gone = []
         for each, member in self.members.items():
-            if member.present and (member.will == will or (each, member.session) == (name, session)):
-                log.info("%s: agent %s left", self._context.name, each)
+            if member.present and (member.will == will or (each, member.session) == (name, bye and bye.session)):
+                if bye and bye.reason:
+                    log.warning("%s: agent %s cannot take part: %s", self._context.name, each, bye.reason)
+                else:
+                    log.info("%s: agent %s left", self._context.name, each)
                 member.present, member.gone = False, True
                 gone.append(each)
         return gone

@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from aggregator.asking.budget import Budget
 from aggregator.fusion import FusionSettings
 from protocol import limits
 from protocol.durations import Duration
-from protocol.spec import LearnerName, TaskSpec, UniformSettings
+from protocol.spec import TaskSpec, UniformSettings
 
 DAY = 86_400
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -71,12 +72,16 @@ class Output(Table, frozen=True):
     min_confidence: Fraction = 0.0
 
 
+class UniformTable(UniformSettings, frozen=True, forbid_unknown_fields=True):
+    """`[task.X.uniform]`: the settings of the paper's learner, with a misspelt key refused."""
+
+
 class TaskSettings(Table, frozen=True):
     classes: tuple[str, ...]
     every: Duration | None = None
     deadline: Duration = Duration(1)
     budget: Budget = Budget.parse("20/day")
-    learner: LearnerName = "adaptive"
+    learner: str = "adaptive"
     fuser: str = "stacked-hedge"
     clusters: Literal["errors", "instances", "off"] = "errors"
     spot_checks: Fraction = 0.15
@@ -88,7 +93,7 @@ class TaskSettings(Table, frozen=True):
     trigger_from: TriggerFrom | None = None
     teaching: Teaching = Teaching()
     output: Output = Output()
-    uniform: UniformSettings = UniformSettings()
+    uniform: UniformTable = UniformTable()
     fusion: FusionSettings = FusionSettings()
 
     @property
@@ -96,7 +101,7 @@ class TaskSettings(Table, frozen=True):
         return TaskSpec(
             classes=self.classes,
             learner=self.learner,
-            uniform=self.uniform,
+            uniform=UniformSettings(*astuple(self.uniform)),
             seed=self.seed,
             deadline=float(self.deadline),
             instances=self.clusters == "instances",

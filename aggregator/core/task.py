@@ -12,6 +12,7 @@ from protocol import codec, public
 from protocol.errors import BadMessage
 from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Welcome
 from protocol.public import Answer
+from protocol.spec import CAPABILITIES
 from protocol.topics import Topics
 
 from .answers import Answers
@@ -143,7 +144,7 @@ class Task:
         if not self._tenure.owned:
             return
         match message:
-            case Progress():
+            case Progress() | Reply():
                 self._roster.heard(name, message, self._labels.count)
                 if isinstance(message, Reply):
                     self._rounds.reply(name, message)
@@ -152,7 +153,7 @@ class Task:
             case Here():
                 self._roster.still_here(name, message)
             case Bye():
-                self._rounds.stop_waiting_for(self._roster.left(name=name, session=message.session))
+                self._rounds.stop_waiting_for(self._roster.left(name=name, bye=message))
 
     def _greet(self, name: str, hello: Hello) -> None:
         context = self._context
@@ -160,10 +161,8 @@ class Task:
             member = self._roster.join(name, hello)
             self._numbers.skip_to(hello.last_round + 1)
             questions = tuple((number, each.open_until or 0.0) for number, each in self._questions.open.items())
-            spec = context.settings.spec
-            context.tell(
-                name, Welcome(hello.session, hello.nonce, context.run, context.now, spec, member.applied, questions)
-            )
+            task = context.run, context.now, context.settings.spec
+            context.tell(name, Welcome(hello.session, hello.nonce, *task, member.applied, questions, (*CAPABILITIES,)))
 
     def _from_gateway(self, _topic: str, payload: bytes, retained: bool) -> None:
         message = codec.between_gateways(payload)
@@ -220,7 +219,7 @@ class Task:
         self._questions.expire()
         with suppress(OSError), store.durably():
             self._decisions.tidy()
-            for part in (self._numbers, self._judge.lessons, self._roster, self._questions, self._steady):
+            for part in (self._numbers, self._judge.checkpointed, self._roster, self._questions, self._steady):
                 part.save()
             store.put("running_time", self._context.now)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from edge_agent.source import Source
-from hb_maths.lessons import Journal
+from hb_maths.checkpoints import Storage
 from protocol import codec, limits
 from protocol.errors import BadMessage, Displaced
 from protocol.messages import (
@@ -26,9 +26,10 @@ from protocol.messages import (
     ToAgent,
     Welcome,
 )
+from protocol.spec import CAPABILITIES
 from protocol.topics import Send, Topics
 
-from .student import Setup, Student
+from .stored_learner import Setup, StoredLearner
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,10 @@ TRAVEL = 0.1  # seconds of a deadline left for the vote's way back, and at most 
 
 
 class Agent:
-    """`draw` gives random ids. A failing disk is the journal's to report; here it only stops the learning."""
+    """Joins a task, votes in its rounds and takes its labels.
+
+    `draw` gives random ids. A failing disk is the journal's to report; here it only stops the learning.
+    """
 
     def __init__(
         self,
@@ -49,13 +53,13 @@ class Agent:
         *,
         will: str,
         source: Source,
-        journal: Journal,
+        journal: Storage,
         send: Send,
         draw: Callable[[], int],
     ) -> None:
         self._name, self._task, self._will = setup.name, topics.task, will
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
-        self._student = Student(setup, journal, draw())
+        self._learner = StoredLearner(setup, journal, draw())
         self._session, self._nonce = draw(), 0
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
         self._run: int | None = None
@@ -96,12 +100,12 @@ class Agent:
         if now >= self._save_at:
             self._save_at = math.inf
             with suppress(OSError):
-                self._student.save()
+                self._learner.save()
 
     def stop(self, now: float) -> None:
         self._say(Bye(self._session))
         with suppress(OSError):
-            self._student.save()
+            self._learner.save()
 
     def _receive(self, _topic: str, payload: bytes, retained: bool, now: float) -> None:
         try:
@@ -118,10 +122,10 @@ class Agent:
             case Open() if message.run == self._run:
                 self._open(message, now)
             case Keep() if message.run == self._run:
-                self._student.asked(message.round, message.until)
+                self._learner.asked(message.round, message.until)
             case Labels() if message.run == self._run:
                 self._save_at = min(self._save_at, now + SAVE_EVERY)
-                self._student.learn(message.labels)
+                self._learner.learn(message.labels)
                 self._say(Progress(*self._progress()))
             case Welcome() if message.session == self._session and message.nonce in self._hellos:
                 self._welcomed(message, now)
@@ -141,10 +145,11 @@ class Agent:
             self.connected(now)
 
     def _hello(self, now: float) -> None:
-        own, self._nonce = self._student.standing, self._nonce + 1
+        own, self._nonce = self._learner.standing, self._nonce + 1
         self._hellos[self._nonce] = now
         self._hellos.pop(self._nonce - HELLOS, None)
-        hello = Hello(self._session, self._nonce, own.store, self._will, own.last_round, (*own.runs,), own.unlearnt)
+        standing = own.last_round, (*own.runs,), own.unlearnt
+        hello = Hello(self._session, self._nonce, own.store, self._will, *standing, (*CAPABILITIES,))
         self._send(self._topic, codec.encode(hello), qos=1)  # so that the broker says if its ACL forbids this
         self._hello_at, self._hello_in = now + self._hello_in, min(2 * self._hello_in, HELLO_EVERY[1])
 
@@ -152,11 +157,17 @@ class Agent:
         if len(set(welcome.spec.classes)) < 2 or len(welcome.spec.classes) > limits.CLASSES:
             raise BadMessage("malformed", "a task needs at least two classes")
         if welcome.run != self._run:
+            try:
+                self._learner.join(welcome)
+            except ValueError as error:  # it goes on saying hello, seldom, so that a mended file is found
+                log.error('%s: cannot join the task "%s": %s', self._name, self._task, error)
+                self._hello_in = HELLO_EVERY[1]
+                self._say(Bye(self._session, str(error)[: limits.REASON_LENGTH]))
+                return
             log.info('%s: joined the task "%s"', self._name, self._task)
             self._waiting.clear()
-            self._student.enrol(welcome)
         with suppress(OSError):
-            self._student.keep(welcome.questions)
+            self._learner.keep(welcome.questions)
         self._run, self._deadline = welcome.run, welcome.spec.deadline
         # The welcome may itself be at the head of a backlog, but it is no older than the hello.
         self._offset, self._offset_at = min(now, self._hellos[welcome.nonce] + self._deadline) - welcome.time, now
@@ -171,7 +182,7 @@ class Agent:
             if self._hello_at == math.inf:
                 self.connected(now)  # or a clock has jumped, which a welcome sets right
             raise BadMessage("stale", f"round {opening.round} came {now - due:.1f} s after its deadline")
-        if self._student.opened(opening) and len(self._waiting) < limits.OPEN_ROUNDS:
+        if self._learner.opened(opening) and len(self._waiting) < limits.OPEN_ROUNDS:
             self._reply(opening, due - min(TRAVEL, self._deadline / 5), now)
 
     def _reply(self, opening: Open, give_up: float, now: float) -> None:
@@ -180,15 +191,15 @@ class Agent:
         if sample.pending and now < give_up:
             self._waiting[opening.round] = opening, give_up
         elif sample.reading:
-            vote, memo = self._student.vote(opening, sample.reading)
+            vote, memo = self._learner.vote(opening, sample.reading)
             self._say(Reply(*self._progress(), opening.round, vote))
-            self._student.remember(opening, sample.reading, memo)
+            self._learner.remember(opening, sample.reading, memo)
             self._save_at = min(self._save_at, now + SAVE_EVERY)
         else:
             self._say(Reply(*self._progress(), opening.round, None, sample.reason[: limits.REASON_LENGTH]))
 
     def _progress(self) -> tuple[int, int, int, int]:
-        return self._session, self._run or 0, self._student.standing.applied, self._student.standing.unlearnt
+        return self._session, self._run or 0, self._learner.standing.applied, self._learner.standing.unlearnt
 
     def _say(self, message: Message) -> None:
         self._send(self._topic, codec.encode(message))

@@ -1,6 +1,7 @@
 """The stage of real processes on a real broker, which makes the same decisions as the one in memory."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -42,6 +43,8 @@ class _OverBroker(Stage):
         link.filters = list(self._listeners)
         link.wait_until_up(CONNECT_WAIT)
         top, names = {"broker": str(link.broker)}, list(plan.devices)
+        if module := plan.settings.learner.rpartition(":")[0]:  # agents take it only from beside their config
+            shutil.copy(f"{module}.py", processes.folder)
         processes.run("aggregator", "gateway", top | {"web": False, "task": {topics.task: plan.task}})
         for at in range(min(PROCESSES, len(names))):
             agents = {name: plan.agent(name, topics.task, self._rows[name]) for name in names[at::PROCESSES]}

@@ -10,6 +10,7 @@ from aggregator.asking.budget import Budget
 from aggregator.config import parse_task
 from aggregator.core.settings import TaskSettings
 from edge_agent.config import parse_agent
+from edge_agent.user_learner import find_learner
 from hb_lab.settings import task_table
 from hb_lab.stream import Stream, open_stream
 from hb_runtime import plugins
@@ -73,6 +74,8 @@ def make_plan(
             task["budget"] = str(Budget.parse(budget))
     with in_file("--set"):
         settings = parse_task(task)
+        with inside("learner"):
+            find_learner(settings.learner, Path())
     for name in stream.classes:
         if settings.class_named(name) is None:
             raise BadInput(f'--set: classes: {file} has the class "{name}"; add it')

@@ -3,7 +3,7 @@
 import math
 
 from aggregator.core.settings import TaskSettings
-from edge_agent.core.student import GRACE
+from edge_agent.core.stored_learner import GRACE
 from protocol import codec
 from protocol.messages import Keep, Labels, Progress, Reply, Welcome
 
@@ -20,7 +20,7 @@ class AgentWatch(Observer):
     ) -> None:
         self._network, self.host, self._device = network, host, device
         self._gateway, self._settings = gateway, settings
-        self.progress: Progress | None = None
+        self.progress: Progress | Reply | None = None
         self._rounds: dict[float, tuple[int, int]] = {}  # the run and round of each reading
         self._in_hand: dict[int, tuple[float, float]] = {}  # by round: the reading and its time, unless excusably lost
         self._owed: dict[float, tuple[int, int]] = {}  # as `_rounds`, for those whose question it saw
@@ -32,7 +32,7 @@ class AgentWatch(Observer):
         self._stalled_until = 0.0
 
     def published(self, host: Host, topic: str, payload: bytes) -> None:
-        if host is not self.host or not isinstance(said := codec.from_agent(payload), Progress):
+        if host is not self.host or not isinstance(said := codec.from_agent(payload), Progress | Reply):
             return
         self.progress = said
         if not isinstance(said, Reply):

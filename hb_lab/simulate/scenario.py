@@ -141,7 +141,7 @@ class _Scenario(Observer):
 
     def _add_agent(self, name: str, device: Device) -> Host:
         agent = agent_config.parse_agent(name, {"task": _TOPICS.task, "sensor": {FEATURE: {"mqtt": name}}}, Path())
-        agent = replace(agent, setup=replace(agent.setup, learner=device.learner))
+        agent = replace(agent, setup=replace(agent.setup, find_learner=lambda _: device.learner))
         config = agent_config.Config(_NOWHERE, _TOPICS.prefix, Path(), {name: agent})
         disk = Disk(agent_store.MIGRATIONS, self._network.tally)
         self._network.hosts.append(Host(name, disk, partial(open_agent, config, agent, device), config.availability))

@@ -62,6 +62,11 @@ class Journal:
         found = self.db.rows("SELECT position, data FROM checkpoints WHERE kind = ? ORDER BY 1 DESC LIMIT 1", kind)
         return (found[0][0], self._unpack(found[0][1])) if found else (0, None)
 
+    def base_checkpoint(self) -> tuple[int, str, Any] | None:
+        """The checkpoint just before the oldest entry, with its position and kind."""
+        found = self.db.rows("SELECT * FROM checkpoints WHERE position = (SELECT min(position) - 1 FROM entries)")
+        return (found[0][0], found[0][1], self._unpack(found[0][2])) if found else None
+
     def checkpoint_position(self, kind: str) -> int:
         return self.db.rows("SELECT max(position) FROM checkpoints WHERE kind = ?", kind)[0][0] or 0
 

@@ -9,7 +9,7 @@ from aggregator.core.questions import Questions
 from aggregator.core.tenure import Tenure
 from aggregator.store import TaskStore
 from edge_agent.core import agent
-from edge_agent.core.student import Student
+from edge_agent.core.stored_learner import StoredLearner
 from hb_lab.simulate.cli import command
 from hb_lab.simulate.scenario import simulate
 from hb_runtime.store.database import Database
@@ -37,7 +37,7 @@ def nothing(*_arguments, **_options):
 
 BREAKAGES = {
     "a commit does not wait for the disk": (1, Database, "_sync", lambda db, _: db.rows("PRAGMA synchronous = 1")),
-    "an agent does not keep the reading of a question": (1, Student, "keep", nothing),
+    "an agent does not keep the reading of a question": (1, StoredLearner, "keep", nothing),
     "a second truth does not replace the first": (1, Journal, "amend", nothing),
     "round numbers are not reserved": (2, Numbers, "_reserve", nothing),
     "an agent saves every five minutes": (2, agent, "SAVE_EVERY", 300),

@@ -5,13 +5,14 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from edge_agent.learning import LEARNERS, Feature, Learner
 from edge_agent.learning.given import UserRule, bind_rules
-from hb_maths.lessons import Journal, Lessons
+from hb_maths.checkpoints import CheckpointedModel, Storage, memo_for
 from hb_maths.model import Memo, Plain
 from protocol import limits
 from protocol.messages import Label, Open, Welcome
@@ -31,11 +32,11 @@ class Setup:
     features: Sequence[Feature]
     rules: Mapping[str, UserRule] = field(default_factory=dict)
     share_readings: bool = False
-    learner: Callable[..., Learner] | None = None  # in place of the one that the gateway names
+    find_learner: Callable[[str], Callable[..., Learner]] = LEARNERS.__getitem__  # by the name that the gateway gives
 
 
 class Standing(Struct):
-    """Committed together with the labels that it counts."""
+    """How far an agent is in the rounds and in the label log. It is committed together with the labels."""
 
     store: int
     last_round: int = 0
@@ -44,11 +45,23 @@ class Standing(Struct):
     runs: list[tuple[int, int]] = []  # each recent gateway run and the last applied of its labels, the latest last
 
 
-class Student:
-    _spec: TaskSpec
-    _lessons: Lessons[Learner]
+class RoundRecord(NamedTuple):
+    """What an agent stores of a round, so that it can learn a label that comes later."""
 
-    def __init__(self, setup: Setup, journal: Journal, new_id: int) -> None:
+    run: int  # of the gateway that opened the round
+    reading: Reading
+    layout: int  # a checksum of the settings under which the memo was made
+    memo: Memo
+    version: int = 1  # of the learner that made the memo
+
+
+class StoredLearner:
+    """Keeps an agent's learner, its recent readings and its place in the label log on the disk."""
+
+    _spec: TaskSpec
+    _checkpointed: CheckpointedModel[Learner]
+
+    def __init__(self, setup: Setup, journal: Storage, new_id: int) -> None:
         self._setup, self._journal = setup, journal
         self.standing = msgspec.convert(journal.get("standing") or {"store": new_id}, Standing)
         features, earlier = sorted(feature.name for feature in setup.features), journal.get("features")
@@ -61,20 +74,25 @@ class Student:
             with suppress(OSError), journal.durably():
                 journal.put("features", features)
                 self._put(self.standing)
-        self._enrolled = False
+        self._joined = False
         self._unsaved = False
         self._safe_before = 0.0
 
-    def enrol(self, welcome: Welcome) -> None:
-        """Take up a new run's description of the task, and its word on where the label log stands."""
-        if not self._enrolled or welcome.spec != self._spec:
-            if self._enrolled:
-                self._lessons.save()
+    def join(self, welcome: Welcome) -> None:
+        """Take up a new run's description of the task, and its word on where the label log stands.
+
+        Raises ValueError, with nothing changed, if the task's learner cannot be had here.
+        """
+        if not self._joined or welcome.spec != self._spec:
+            self._make = self._setup.find_learner(welcome.spec.learner)
+            if self._joined:
+                self._checkpointed.save()
             spec = self._spec = welcome.spec
-            shape = (spec.learner, spec.classes, spec.uniform, tuple(self._setup.features), list(self._setup.rules))
+            uniform = msgspec.structs.asdict(spec.uniform)
+            shape = (spec.learner, spec.classes, uniform, tuple(self._setup.features), list(self._setup.rules))
             self._layout = zlib.crc32(msgspec.json.encode(shape))
-            self._lessons = Lessons(self._journal, spec.learner, self._build, self._teach)
-            self._enrolled = True
+            self._checkpointed = CheckpointedModel(self._journal, spec.learner, self._build, self._teach)
+            self._joined = True
         # After a gateway is restored from a backup, this steps back. What was learnt meanwhile stays: it was true.
         self.standing.applied = welcome.applied
         self._safe_before = 0.0
@@ -89,18 +107,19 @@ class Student:
         return True
 
     def vote(self, opening: Open, reading: Reading) -> tuple[Vote, Memo]:
-        vote, memo = self._lessons.model.predict(reading, opening.clock)
+        vote, memo = self._checkpointed.model.predict(reading, opening.clock)
         if self._setup.share_readings and self._spec.instances:
             numbers = {name: value for name, value in reading.items() if not isinstance(value, str)}
             vote = msgspec.structs.replace(vote, instance=numbers)
         return vote, memo
 
     def remember(self, opening: Open, reading: Reading, memo: Memo) -> None:
-        self._journal.hold(opening.round, opening.keep_until, [opening.run, dict(reading), self._layout, memo])
+        record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version)
+        self._journal.hold(opening.round, opening.keep_until, record)
 
     def asked(self, round: int, until: float) -> None:
-        if material := self._journal.held(round):
-            self._lessons.model.asked(*self._open_up(material))
+        if record := self._journal.held(round):
+            self._checkpointed.model.asked(*self._example(self._checkpointed.model, record))
             self._unsaved = True
             self.keep([(round, until)])
 
@@ -113,23 +132,23 @@ class Student:
                 if label.number == standing.applied + 1:
                     runs.pop(label.run, None)
                     standing.applied = runs[label.run] = label.number
-                    material = self._lessons.material(label.round)
-                    if material and material[0] == label.opened_by:
-                        self._lessons.write(label.round, material, label.truth)
+                    record = self._checkpointed.record(label.round)
+                    if record and RoundRecord(*record).run == label.opened_by:
+                        self._checkpointed.write(label.round, record, label.truth)
                     elif label.truth is not None:
                         standing.unlearnt += 1
             if standing.applied > self.standing.applied:
                 standing.runs = list(runs.items())[-limits.RUNS :]
                 self._put(standing)
         self.standing, self._unsaved = standing, True
-        self._lessons.study()
+        self._checkpointed.catch_up()
 
     def save(self) -> None:
         """Raises OSError."""
         if self._unsaved:
             with self._journal.durably():
                 self._journal.release(self._safe_before)
-                self._lessons.save()
+                self._checkpointed.save()
                 self._put(self.standing)
             self._unsaved = False
 
@@ -146,17 +165,15 @@ class Student:
 
     def _build(self) -> Learner:
         rules = bind_rules(self._setup.rules, self._spec.classes)
-        learner = self._setup.learner or LEARNERS[self._spec.learner]
-        return learner(self._spec, self._setup.features, rules, self._setup.name)
+        return self._make(self._spec, self._setup.features, rules, self._setup.name)
 
-    def _teach(self, learner: Learner, material: Plain, truth: str) -> None:
+    def _teach(self, learner: Learner, record: Plain, truth: str) -> None:
         if truth in self._spec.classes:
-            learner.learn(*self._open_up(material), self._spec.classes.index(truth))
+            learner.learn(*self._example(learner, record), self._spec.classes.index(truth))
 
-    def _open_up(self, material: Plain) -> tuple[Reading, Memo | None]:
-        _, reading, layout, memo = material
-        if layout == self._layout:
-            return reading, memo
-        return {
-            feature.name: reading[feature.name] for feature in self._setup.features if feature.name in reading
-        }, None
+    def _example(self, learner: Learner, stored: Plain) -> tuple[Reading, Memo | None]:
+        record = RoundRecord(*stored)
+        if record.layout == self._layout:
+            return record.reading, memo_for(learner, record.version, record.memo)
+        names = (feature.name for feature in self._setup.features)
+        return {name: record.reading[name] for name in names if name in record.reading}, None
