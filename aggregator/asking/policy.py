@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict, dataclass
 
 from aggregator.fusion.base import Fused
-from aggregator.fusion.course import stir
 from aggregator.fusion.stacked_hedge import Outlook
+from aggregator.fusion.temporal_filter import stir
 from aggregator.fusion.threshold import Threshold
 from hb_maths.model import Memo, Plain, chance
 from hb_maths.shares import doubt

@@ -11,10 +11,10 @@ from .ensemble import Ensemble
 from .halving import Consistent, Halving
 from .hedge import Hedge
 from .majority import WeightedMajority
-from .own import own_fuser
 from .settings import ClusterMode, FusionSettings
 from .stacked_hedge import StackedHedge
 from .threshold import Threshold
+from .user_fuser import own_fuser
 
 __all__ = ["FUSERS", "ClusterMode", "Ensemble", "Fused", "Fuser", "FusionSettings", "make_ensemble", "own_fuser"]
 

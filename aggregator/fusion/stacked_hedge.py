@@ -15,8 +15,8 @@ from protocol.spec import TaskSpec
 from protocol.votes import Votes
 
 from .base import Fused, Fuser
-from .course import Course, LastLabel, stir
 from .stacker import Prior, Stacker, hindsight
+from .temporal_filter import Course, LastLabel, stir
 
 ETA = 0.95  # Hedge's rate, for each unit of Brier loss
 FADE = 0.99  # of a regret, at each label

@@ -17,12 +17,12 @@ from protocol.votes import Reading, Vote
 
 from .base import Feature, GivenRule, Learner
 from .columns import UNKNOWN, scale_of
-from .curiosity import Curiosity
+from .exploration import ExplorationPolicy
+from .feature_stats import LARGEST, VIEWS, FeatureStats
 from .memory import Memory
-from .record import ETA, Record
+from .rule_weights import ETA, Record
 from .rules import RULES, Fitted
 from .rules.fitted import Opinion
-from .track import LARGEST, VIEWS, Track
 
 REFIT = 0.05  # the rules are fitted anew when the memory has grown by this share; until then labels are added to them
 REFIT_IF_DENSE = 0.1  # on top of that when every round is labelled, so that a label stays cheap
@@ -41,9 +41,9 @@ class Adaptive(Learner):
         self, spec: TaskSpec, features: Sequence[Feature], rules: Mapping[str, GivenRule] | None = None, name: str = ""
     ) -> None:
         super().__init__(spec, features, rules, name)
-        self._tracks = {feature.name: Track() for feature in features}
+        self._tracks = {feature.name: FeatureStats() for feature in features}
         self._change = 0.0
-        self._curiosity = Curiosity()
+        self._curiosity = ExplorationPolicy()
         views = [f"{name}/{view}" for name in self._tracks for view in VIEWS]
         self._width = len(views)
         self._memory = Memory(spec.classes, views + [f"regret of rule {name}." for name in self.rules])
@@ -145,8 +145,8 @@ class Adaptive(Learner):
     def load(self, seen: Plain, learnt: Plain) -> None:
         if seen:
             for name in self._tracks.keys() & seen["tracks"].keys():
-                self._tracks[name] = Track(**deepcopy(seen["tracks"][name]))
-            self._change, self._curiosity = seen["change"], Curiosity(**seen["curiosity"])
+                self._tracks[name] = FeatureStats(**deepcopy(seen["tracks"][name]))
+            self._change, self._curiosity = seen["change"], ExplorationPolicy(**seen["curiosity"])
         if learnt:
             self._memory.load(learnt["memory"], list(self._tracks))
             self._record = Record(**deepcopy(learnt["record"]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from hb_maths.model import Probs
 
-from .track import VIEWS, Track
+from .feature_stats import VIEWS, FeatureStats
 
 Scale = list[list[float]]
 """For each view of a feature: its mean, its deviation, and how much it counts."""
@@ -27,11 +27,11 @@ _EIGHTHS = np.linspace(0, 1, 9)
 UNKNOWN: Scale = [[0.0, 1.0, 0.0]] * len(VIEWS)
 
 
-def scale_of(track: Track, values: Probs) -> Scale:
+def scale_of(track: FeatureStats, values: Probs) -> Scale:
     """`values` are the feature's in memory. They stand in for a track that was lost in a crash."""
     values = values[~np.isnan(values)]
     if track.count < len(values):
-        track = Track()
+        track = FeatureStats()
         for value in values.tolist():
             track.see(value, 0.0)
     if not track.count:

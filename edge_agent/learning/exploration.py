@@ -22,7 +22,7 @@ CALM_CHANGE = 0.6
 
 
 @dataclass(slots=True)
-class Curiosity:
+class ExplorationPolicy:
     """Doubt counts against what is usual, so an agent that can never tell does not explore for ever."""
 
     rounds: int = 0

@@ -20,7 +20,7 @@ GAP_FLOOR = 0.007  # of the variance; on a flat line, smaller wiggles are no cha
 
 
 @dataclass(slots=True)
-class Track:
+class FeatureStats:
     """Plain floats, because numpy is slower for so few."""
 
     count: int = 0
