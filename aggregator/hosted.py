@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from hb_runtime.environment import Environment
 from hb_runtime.errors import BadInput
-from hb_runtime.surroundings import Surroundings
 
 from .config import Config, ensemble_of
 from .core.context import Context
@@ -30,12 +30,12 @@ def check_labelled(config: Config, task: str, labelled: Iterable[str]) -> None:
 
 
 class Hosted:
-    def __init__(self, config: Config, name: str, around: Surroundings, show_after: float = SHOW_AFTER) -> None:
+    def __init__(self, config: Config, name: str, env: Environment, show_after: float = SHOW_AFTER) -> None:
         settings = config.tasks[name]
-        self._store = TaskStore(around.database(path_of(config.state_dir, name), MIGRATIONS))
+        self._store = TaskStore(env.database(path_of(config.state_dir, name), MIGRATIONS))
         check_labelled(config, name, self._store.labelled_classes())
-        context = Context(settings, config.topics(name), self._store, around.send, around.wall, around.draw())
-        self._task = Task(context, partial(ensemble_of, settings, config.path.parent), around.now())
+        context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw())
+        self._task = Task(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
         self._show_at = math.inf

@@ -2,11 +2,11 @@
 
 import logging
 
+from hb_runtime.environment import Environment
 from hb_runtime.loop import Node
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
 from hb_runtime.store import state_files
-from hb_runtime.surroundings import Surroundings
 from protocol.errors import Displaced
 
 from .config import Config
@@ -19,26 +19,26 @@ from .web.server import serving
 log = logging.getLogger(__name__)
 
 
-def assemble(config: Config, around: Surroundings) -> list[Node]:
+def assemble(config: Config, env: Environment) -> list[Node]:
     nodes: list[Node] = []
     for name, settings in config.tasks.items():
-        nodes.append(Hosted(config, name, around))
+        nodes.append(Hosted(config, name, env))
         if config.home_assistant:
-            nodes.append(HomeAssistant(config.topics(name), settings.classes, config.availability, around.send))
+            nodes.append(HomeAssistant(config.topics(name), settings.classes, config.availability, env.send))
     return nodes
 
 
 def run(config: Config) -> None:
     service = Service()
     link = Link(config.broker, availability=config.availability)
-    around = Surroundings(link.send)
+    env = Environment(link.send)
     _mention_new_tasks(config)
-    with around.cleanup:
-        nodes = assemble(config, around)
+    with env.cleanup:
+        nodes = assemble(config, env)
         if config.web:
             hosted = dict(zip(config.tasks, (node for node in nodes if isinstance(node, Hosted)), strict=True))
-            nodes.append(pulse := Pulse(config.tasks, lambda task: hosted[task].report, around.now()))
-            around.cleanup.enter_context(serving(config, config.web, pulse))
+            nodes.append(pulse := Pulse(config.tasks, lambda task: hosted[task].report, env.now()))
+            env.cleanup.enter_context(serving(config, config.web, pulse))
         service.run(link, nodes, fatal=(Displaced,))
 
 

@@ -23,8 +23,8 @@ from aggregator.core.settings import DAY
 from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_lab.local_broker import free_port, local_broker
 from hb_lab.processes import Processes, exit_on_signals
+from hb_runtime.environment import Environment
 from hb_runtime.mqtt.broker import Broker
-from hb_runtime.surroundings import Surroundings
 from hb_runtime.terminal import percent, print_table
 from protocol.messages import Label
 
@@ -43,7 +43,7 @@ _open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 def store_a_month(state_dir: Path, thinned: bool) -> None:
     """Simulated rounds. Thinned is as a gateway leaves them: one a minute, but for the last day."""
     draw, truth, start = random.Random(0), 0, time.time() - ROUNDS * EVERY
-    store = TaskStore(Surroundings(print).database(path_of(state_dir, "office"), MIGRATIONS))
+    store = TaskStore(Environment(print).database(path_of(state_dir, "office"), MIGRATIONS))
     for number in range(1, ROUNDS + 1):
         truth = draw.randrange(3) if draw.random() < 0.005 else truth
         if thinned and number % 6 and number < ROUNDS - DAY // EVERY:

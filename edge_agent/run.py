@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from hb_runtime.environment import Environment
 from hb_runtime.loop import Node
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
 from hb_runtime.store.journal import Journal
-from hb_runtime.surroundings import Surroundings
 from protocol.errors import Displaced
 from protocol.topics import Topics
 
@@ -22,11 +22,11 @@ SAVE_EVERY = 60.0  # seconds of the sensors' past that a crash may lose
 class Sensing:
     """The node that feeds one agent's MQTT sensors, and keeps the past of all its sensors over a restart."""
 
-    def __init__(self, readings: Readings, agent: Agent, journal: Journal, around: Surroundings) -> None:
-        self._readings, self._agent, self._journal, self._wall = readings, agent, journal, around.wall
+    def __init__(self, readings: Readings, agent: Agent, journal: Journal, env: Environment) -> None:
+        self._readings, self._agent, self._journal, self._wall = readings, agent, journal, env.wall
         if past := journal.get("sensors"):
-            readings.load(past, around.now(), around.wall())
-        self._save_at = around.now() + SAVE_EVERY
+            readings.load(past, env.now(), env.wall())
+        self._save_at = env.now() + SAVE_EVERY
         self.routes = {topic: partial(self._receive, topic) for topic in readings.topics}
 
     def connected(self, now: float) -> None:
@@ -55,32 +55,32 @@ class Sensing:
         self._agent.measured(now)
 
 
-def assemble(config: Config, around: Surroundings) -> list[Node]:
+def assemble(config: Config, env: Environment) -> list[Node]:
     nodes: list[Node] = []
     for each in config.agents.values():
-        journal = _open_journal(config, each, around)
-        agent = _agent(config, each, each.readings, journal, around)
-        nodes += [agent, Sensing(each.readings, agent, journal, around)]
-        each.readings.start(around.wall)
+        journal = _open_journal(config, each, env)
+        agent = _agent(config, each, each.readings, journal, env)
+        nodes += [agent, Sensing(each.readings, agent, journal, env)]
+        each.readings.start(env.wall)
     return nodes
 
 
-def open_agent(config: Config, agent: AgentConfig, source: Source, around: Surroundings) -> Agent:
-    return _agent(config, agent, source, _open_journal(config, agent, around), around)
+def open_agent(config: Config, agent: AgentConfig, source: Source, env: Environment) -> Agent:
+    return _agent(config, agent, source, _open_journal(config, agent, env), env)
 
 
-def _open_journal(config: Config, agent: AgentConfig, around: Surroundings) -> Journal:
-    return Journal(around.database(path_of(config.state_dir, agent.task, agent.setup.name), MIGRATIONS))
+def _open_journal(config: Config, agent: AgentConfig, env: Environment) -> Journal:
+    return Journal(env.database(path_of(config.state_dir, agent.task, agent.setup.name), MIGRATIONS))
 
 
-def _agent(config: Config, agent: AgentConfig, source: Source, journal: Journal, around: Surroundings) -> Agent:
+def _agent(config: Config, agent: AgentConfig, source: Source, journal: Journal, env: Environment) -> Agent:
     topics, will = Topics(config.prefix, agent.task), config.availability
-    return Agent(agent.setup, topics, will=will, source=source, journal=journal, send=around.send, draw=around.draw)
+    return Agent(agent.setup, topics, will=will, source=source, journal=journal, send=env.send, draw=env.draw)
 
 
 def run(config: Config) -> None:
     service = Service()
     link = Link(config.broker, availability=config.availability)
-    around = Surroundings(link.send)
-    with around.cleanup:
-        service.run(link, assemble(config, around), fatal=(Displaced,))
+    env = Environment(link.send)
+    with env.cleanup:
+        service.run(link, assemble(config, env), fatal=(Displaced,))

@@ -1,16 +1,17 @@
-"""The real cores and stores in one thread, joined by a broker in memory, on virtual time."""
+"""Real programs in one thread, joined by a broker in memory, on virtual time."""
 
 import itertools
 import math
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
-from hb_runtime.loop import Handler, Node, Router
+from hb_runtime.environment import Environment
+from hb_runtime.loop import IdleNode, Loop, Node
 from hb_runtime.store.on_disk import OnDisk
-from hb_runtime.surroundings import Surroundings
 
 LONG_AGO = 946_684_800.0  # the start of 2000, so that no answer about a real time can mean a replayed round
 
@@ -19,49 +20,66 @@ _ids = itertools.count(1)
 
 @dataclass(frozen=True, eq=False)
 class Program:
+    """A program that runs in a world."""
+
     nodes: Sequence[Node]
     cleanup: ExitStack
 
 
+class _Repeated(IdleNode):
+    """Does on the loop, in no virtual time, what a live program repeats in a thread."""
+
+    def __init__(self, step: Callable[[], float], stopped: threading.Event) -> None:
+        self._step, self._stopped, self._due = step, stopped, -math.inf
+
+    def next_wake(self) -> float:
+        return self._due
+
+    def wake(self, now: float) -> None:
+        self._due = math.inf if self._stopped.is_set() else now + self._step()
+
+
 class World:
-    """Messages arrive at once and in order. Closing it stops its programs cleanly."""
+    """Feeds the programs' loop with virtual time, and with messages that arrive at once and in order."""
 
     def __init__(self, wall: float = LONG_AGO) -> None:
         self.now = 0.0
         self.wall_at_start = wall
         self.retained: dict[str, bytes] = {}
-        self._programs: list[Program] = []
-        self._router = Router([])
-        self._nodes: list[Node] = []
-        self._listeners: dict[str, list[Handler]] = {}
-        self._handlers: dict[str, list[Handler]] = {}  # by topic, worked out on first use
+        self._listeners: dict[str, list[Callable[[bytes], object]]] = {}
         self._queue: deque[tuple[str, bytes]] = deque()
+        self._set_programs([])
 
-    def start(self, assemble: Callable[[Surroundings], Sequence[Node]]) -> Program:
+    def start(self, assemble: Callable[[Environment], Sequence[Node]]) -> Program:
         """`assemble` is a program's own, such as `partial(aggregator.run.assemble, config)`."""
-        around = Surroundings(
-            self.publish, lambda: self.now, self.wall, lambda: next(_ids), partial(OnDisk, scratch=True)
+        repeated: list[Node] = []
+        env = Environment(
+            self.publish,
+            lambda: self.now,
+            self.wall,
+            lambda: next(_ids),
+            partial(OnDisk, scratch=True),
+            lambda step, stopped: repeated.append(_Repeated(step, stopped)),
         )
-        with around.cleanup:
-            program = Program(assemble(around), around.cleanup.pop_all())
-        self._set_programs([*self._programs, program])
-        for node in program.nodes:
-            node.connected(self.now)
-        router = Router(program.nodes)
+        with env.cleanup:
+            program = Program([*assemble(env), *repeated], env.cleanup.pop_all())
+        self._loop_of(repeated).wake()
+        alone = self._loop_of(program.nodes)
+        alone.set_connected(True)
         for topic, payload in list(self.retained.items()):
-            for _, handler in router.match(topic):
-                handler(topic, payload, True, self.now)
+            alone.deliver(topic, payload, True)
+        self._set_programs([*self._programs, program])
         self.settle()
         return program
 
     def stop(self, program: Program) -> None:
         self._set_programs([each for each in self._programs if each is not program])
         with program.cleanup:
-            for node in program.nodes:
-                node.stop(self.now)
+            self._loop_of(program.nodes).stop()
         self.settle()
 
     def close(self) -> None:
+        """Stop every program cleanly."""
         self._queue.clear()
         while self._programs:
             self.stop(self._programs[-1])
@@ -71,12 +89,7 @@ class World:
 
     def listen(self, topic: str, listener: Callable[[bytes], object]) -> None:
         """Hear what is published on one topic, without wildcards."""
-
-        def handler(_topic: str, payload: bytes, _retained: bool, _now: float) -> None:
-            listener(payload)
-
-        self._listeners.setdefault(topic, []).append(handler)
-        self._handlers.clear()
+        self._listeners.setdefault(topic, []).append(listener)
 
     def publish(self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> None:
         """It is delivered by the next `settle` or `run`."""
@@ -87,25 +100,22 @@ class World:
     def settle(self) -> None:
         while self._queue:
             topic, payload = self._queue.popleft()
-            if topic not in self._handlers:
-                routed = [handler for _, handler in self._router.match(topic)]
-                self._handlers[topic] = routed + self._listeners.get(topic, [])
-            for handler in self._handlers[topic]:
-                handler(topic, payload, False, self.now)
+            self._loop.deliver(topic, payload, False)
+            for listener in self._listeners.get(topic, ()):
+                listener(payload)
 
     def run(self, seconds: float) -> None:
         end = self.now + seconds
         self.settle()
-        while (due := min([node.next_wake() for node in self._nodes], default=math.inf)) <= end:
+        while (due := self._loop.next_wake()) <= end:
             self.now = max(self.now, due)
-            for node in self._nodes:
-                if node.next_wake() <= self.now:
-                    node.wake(self.now)
+            self._loop.wake()
             self.settle()
         self.now = end
 
     def _set_programs(self, programs: list[Program]) -> None:
         self._programs = programs
-        self._nodes = [node for program in programs for node in program.nodes]
-        self._router = Router(self._nodes)
-        self._handlers.clear()
+        self._loop = self._loop_of([node for program in programs for node in program.nodes])
+
+    def _loop_of(self, nodes: Sequence[Node]) -> Loop:
+        return Loop(nodes, lambda: self.now, strict=True)

@@ -21,6 +21,8 @@ Handler = Callable[[str, bytes, bool, float], None]
 
 
 class Node(Protocol):
+    """A part of a program that acts on messages and on the time."""
+
     @property
     def routes(self) -> Mapping[str, Handler]:
         """Topic filters, and who takes their messages."""
@@ -32,8 +34,21 @@ class Node(Protocol):
     def stop(self, now: float) -> None: ...
 
 
+class IdleNode:
+    """A base for nodes that need only some of a node's methods. The others do nothing."""
+
+    routes: Mapping[str, Handler] = {}
+
+    def connected(self, now: float) -> None: ...
+    def disconnected(self, now: float) -> None: ...
+    def wake(self, now: float) -> None: ...
+    def stop(self, now: float) -> None: ...
+    def next_wake(self) -> float:
+        return math.inf
+
+
 class Router:
-    """Which handlers want a topic, each with the index of its node."""
+    """Finds the handlers that want a topic, each with the index of its node."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.filters: dict[str, list[tuple[int, Handler]]] = {}
@@ -49,42 +64,64 @@ class Router:
 
 
 class Loop:
-    def __init__(self, link: Link, nodes: Sequence[Node], fatal: tuple[type[Exception], ...] = ()) -> None:
-        """An exception from a node is logged and the rest go on, unless it is a Failure or one of `fatal`."""
-        self._link, self._nodes, self._fatal = link, nodes, fatal
+    """Hands messages and the time to nodes. A live program feeds it from a link, and a tool from memory.
+
+    An exception from a node is logged and the other nodes go on, unless it is a Failure or one of `fatal`, which
+    becomes a Failure. A `strict` loop lets every exception through as it is.
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        now: Callable[[], float] = time.monotonic,
+        *,
+        fatal: tuple[type[Exception], ...] = (),
+        strict: bool = False,
+    ) -> None:
+        self._nodes, self._now, self._fatal, self._strict = nodes, now, fatal, strict
         self._router = Router(nodes)
         self._due = [node.next_wake() for node in nodes]
-        link.filters = list(self._router.filters)
+        self.filters = list(self._router.filters)
 
-    def turn(self, timeout: float = math.inf) -> None:
-        for event in self._link.poll(min(timeout, min(self._due) - time.monotonic())):
+    def turn(self, link: Link, timeout: float = math.inf) -> None:
+        """Wait until the link has news or a node is due, and act on that."""
+        for event in link.poll(min(timeout, self.next_wake() - self._now())):
             if isinstance(event, Change):
-                for index, node in enumerate(self._nodes):
-                    self._call(index, node.connected if event is Change.UP else node.disconnected)
+                self.set_connected(event is Change.UP)
             else:
-                for index, handler in self._router.match(event.topic):
-                    self._call(index, handler, *event)
-        now = time.monotonic()
-        if min(self._due) <= now:
+                self.deliver(*event)
+        self.wake()
+
+    def set_connected(self, connected: bool) -> None:
+        for index, node in enumerate(self._nodes):
+            self._call(index, node.connected if connected else node.disconnected)
+
+    def deliver(self, topic: str, payload: bytes, retained: bool) -> None:
+        for index, handler in self._router.match(topic):
+            self._call(index, handler, topic, payload, retained)
+
+    def next_wake(self) -> float:
+        return min(self._due, default=math.inf)
+
+    def wake(self) -> None:
+        """Wake the nodes that are due."""
+        if self.next_wake() <= (now := self._now()):
             for index, due in enumerate(self._due):
                 if due <= now and not self._call(index, self._nodes[index].wake):
                     self._due[index] = max(self._due[index], now + 0.1)  # do not spin on a wake that keeps failing
 
     def stop(self) -> None:
-        try:
-            for index, node in enumerate(self._nodes):
-                self._call(index, node.stop)
-        finally:
-            self._link.close()
+        for index, node in enumerate(self._nodes):
+            self._call(index, node.stop)
 
     def _call(self, index: int, action: Callable[..., None], *arguments: object) -> bool:
         try:
-            action(*arguments, time.monotonic())
-        except Failure:
-            raise
-        except self._fatal as error:
-            raise Failure(str(error)) from error
+            action(*arguments, self._now())
         except Exception as error:
+            if self._strict or isinstance(error, Failure):
+                raise
+            if isinstance(error, self._fatal):
+                raise Failure(str(error)) from error
             log.error("internal error, going on: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
             return False
         finally:

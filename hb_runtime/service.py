@@ -6,7 +6,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import FrameType
 
 from .loop import Loop, Node
@@ -48,7 +48,7 @@ def start_logging(level: int = logging.INFO) -> None:
 
 
 class Service:
-    """Make it first: from then on, SIGTERM, SIGINT and SIGHUP ask for a clean stop."""
+    """Runs a program's loop until SIGTERM, SIGINT or SIGHUP. Make it first: it catches them from then on."""
 
     def __init__(self) -> None:
         self._stopping = False
@@ -66,18 +66,20 @@ class Service:
 
     def run(self, link: Link, nodes: Sequence[Node], fatal: tuple[type[Exception], ...]) -> None:
         self._link = link
-        loop = Loop(link, nodes, fatal)
+        loop = Loop(nodes, fatal=fatal)
+        link.filters = loop.filters
         feed_every, fed = int(os.environ.get("WATCHDOG_USEC", 10**9)) / 3e6, 0.0
         _notify("READY=1")
         try:
             while not self._stopping:
-                loop.turn(feed_every)
+                loop.turn(link, feed_every)
                 if time.monotonic() - fed >= feed_every / 2:
                     fed = time.monotonic()
                     _notify("WATCHDOG=1")
         finally:
             _notify("STOPPING=1")
-            loop.stop()
+            with closing(link):
+                loop.stop()
 
     def _on_signal(self, _number: int, _frame: FrameType | None) -> None:
         self._stopping = True

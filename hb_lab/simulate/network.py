@@ -10,9 +10,9 @@ from functools import partial
 from random import Random
 
 from hb_lab.world import LONG_AGO
+from hb_runtime.environment import Environment
 from hb_runtime.loop import Node, Router
 from hb_runtime.mqtt.link import OFFLINE
-from hb_runtime.surroundings import Surroundings
 from protocol.errors import Displaced
 
 from .disk import Crash, Disk, InMemory
@@ -37,7 +37,7 @@ class Host:
 
     name: str
     disk: Disk
-    assemble: Callable[[Surroundings], Node]
+    assemble: Callable[[Environment], Node]
     will: str
     node: Node | None = None  # while the program runs
     router: Router = field(default_factory=lambda: Router([]))
@@ -104,7 +104,7 @@ class Network:
     def start(self, host: Host) -> None:
         if host.node is None:
             host.booted = self.now - self.random.uniform(0, 1000)
-            around = Surroundings(
+            env = Environment(
                 partial(self._send, host),
                 lambda: self.now - host.booted,
                 lambda: LONG_AGO + self.now + host.skew,
@@ -112,7 +112,7 @@ class Network:
                 partial(InMemory, host.disk),
             )
             self.note(host, "starts")
-            self._step(host, lambda _now: self._boot(host, around))
+            self._step(host, lambda _now: self._boot(host, env))
             self.connect(host)
 
     def stop(self, host: Host) -> None:
@@ -184,8 +184,8 @@ class Network:
         self.tally[fate] += met
         return met
 
-    def _boot(self, host: Host, around: Surroundings) -> None:
-        host.node = host.assemble(around)
+    def _boot(self, host: Host, env: Environment) -> None:
+        host.node = host.assemble(env)
         host.router = Router([host.node])
 
     def _send(self, host: Host, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> None:

@@ -66,7 +66,7 @@ def test_an_agent_with_ten_second_rounds_syncs_at_most_once_a_minute(site):
     site.gateway(TASK + 'every = "10s"')
     (site.folder / "agent.toml").write_text(FRESH_DESK)
     config = agent_config.load(site.folder / "agent.toml")
-    site.world.start(lambda around: agent.assemble(config, replace(around, medium=Traced)))
+    site.world.start(lambda env: agent.assemble(config, replace(env, medium=Traced)))
     site.publish("room/desk", {"co2": 500})
     site.world.run(HOUR / 2)
     level, saves = None, []

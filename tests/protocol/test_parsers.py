@@ -106,6 +106,6 @@ def test_any_answer_gets_exactly_one_receipt(site):
     def check(answer):
         before = len(site.all("receipt"))
         receipt = site.answer(answer)
-        assert len(site.all("receipt", before)) == 1 and (receipt["ok"] or receipt["error"])
+        assert len(site.all("receipt")[before:]) == 1 and (receipt["ok"] or receipt["error"])
 
     check()

@@ -1,6 +1,7 @@
-"""All that a program takes from the world outside, so that a simulated one can stand in."""
+"""What a program takes from outside itself."""
 
 import os
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,13 +18,26 @@ def draw_id() -> int:
     return int.from_bytes(os.urandom(6))
 
 
+def repeat_in_thread(step: Callable[[], float], stopped: threading.Event) -> None:
+    """Call `step` until `stopped`, and rest after each call for the seconds that it returns. It may block."""
+
+    def run() -> None:
+        while not stopped.is_set():
+            stopped.wait(step())
+
+    threading.Thread(target=run, daemon=True).start()
+
+
 @dataclass(frozen=True)
-class Surroundings:
+class Environment:
+    """Gives a program its broker, clocks, chance, disk and threads, so that simulated ones can stand in."""
+
     send: Callable[..., None]  # publishes: topic, payload, and optionally qos and retain
     now: Callable[[], float] = time.monotonic
     wall: Callable[[], float] = time.time
     draw: Callable[[], int] = draw_id
     medium: Callable[[Path, Migrations], Medium] = OnDisk
+    repeat: Callable[[Callable[[], float], threading.Event], None] = repeat_in_thread
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the program ends
 
     def database(self, path: Path, migrations: Migrations) -> Database:
