@@ -1,15 +1,16 @@
 """TOML files into typed settings, with errors that name the file, the key and the way out."""
 
-import codecs
 import difflib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
+from charset_normalizer import from_bytes
 
 from .errors import BadInput
 
@@ -26,7 +27,7 @@ _TOML_WORDS = {
 
 
 class SettingError(ValueError):
-    """A mistake at a dotted key. `inside` adds the rest of the key and `in_file` the file."""
+    """Reports a mistake at a dotted key. `inside` adds the rest of the key, and `in_file` the file."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key}: {problem}" if key else problem)
@@ -59,10 +60,11 @@ def read(path: Path, if_missing: str = "check the path") -> dict[str, Any]:
     except OSError as error:
         way_out = if_missing if isinstance(error, FileNotFoundError) else "check the path and its owner"
         raise BadInput(f"{path}: {error.strerror}; {way_out}") from error
-    try:
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    # A sample of one byte leaves nothing to guess from, so a BOM decides, and otherwise valid UTF-8 is UTF-8.
+    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=inf).best()
+    if decoded is None:
+        raise BadInput(f"{path}: not a text file; save it as UTF-8")
+    text = str(decoded)
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(text)
     try:  # as old editors save it, or as it comes from a web page

@@ -1,15 +1,19 @@
+import tomllib
 from importlib.metadata import requires
+from pathlib import Path
 
 from packaging.requirements import Requirement
 
-LIGHT = {"click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt", "pygments", "rich"}
+LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt"}
+LIGHT |= {"pygments", "rich"}
 
 
-def pulled_by(distribution):
-    needs = map(Requirement, requires(distribution) or [])
+def pulled_by(requirements):
+    needs = map(Requirement, requirements or [])
     names = {need.name.lower() for need in needs if not need.marker or need.marker.evaluate({"extra": ""})}
-    return names.union(*map(pulled_by, names))
+    return names.union(*(pulled_by(requires(name)) for name in names))
 
 
 def test_a_plain_install_pulls_only_the_libraries_that_the_docs_name():
-    assert pulled_by("hedged-bandits") == LIGHT
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
+    assert pulled_by(project["dependencies"]) == LIGHT
