@@ -30,6 +30,8 @@ STRAY_SHARE = 0.1  # text in fewer cells than this, among whole numbers, is a sl
 
 
 class Number(NamedTuple):
+    """A cell read as a number, before it is known which decimal mark the file uses."""
+
     by_mark: dict[Mark, float]  # its value under each decimal mark that it could be written with
     unit: str
 
@@ -68,13 +70,15 @@ def class_of(cell: str) -> str | None:
     return text.removesuffix(".").rstrip() or None
 
 
-class Fault(NamedTuple):
+class CellProblem(NamedTuple):
+    """Why a column cannot be read, and the line that shows it."""
+
     line: int
     problem: str
 
 
-class Column:
-    """Shown every cell in a first pass, it learns the notation and nothing else. Then it reads cells."""
+class ColumnReader:
+    """Reads one column's cells, after a first pass over them in which it learns how numbers are written."""
 
     def __init__(self) -> None:
         self.marks: set[Mark] = set()  # of the cells that can be read in one way only
@@ -102,24 +106,24 @@ class Column:
                 else:
                     self.marks.add(".")
 
-    def settle(self, file_marks: set[Mark]) -> Fault | None:
+    def settle(self, file_marks: set[Mark]) -> CellProblem | None:
         """Choose the decimal mark, by this column's cells or else the whole file's. Says what cannot be read."""
         marks = self.marks or file_marks
         if len(marks) == 1:
             (self._mark,) = marks
         elif doubt := self.doubts.get(",") or ("," in marks and self.doubts.get(".")):
             line, cell = doubt
-            return Fault(
+            return CellProblem(
                 line,
                 f'"{cell}" may have a decimal mark or a thousands separator; '
                 "save the file with decimal points and without thousands separators",
             )
         has_fractions = self.marks or self.doubts
         if (stray := self._text) and self._texts < self._numbers * (1 if has_fractions else STRAY_SHARE):
-            return Fault(stray[0], f"{stray[1][:40]!r} stands among numbers; write a number, or empty the cell")
+            return CellProblem(stray[0], f"{stray[1][:40]!r} stands among numbers; write a number, or empty the cell")
         if len(self._units) > 1 and self._texts < self._numbers:
             (_, earlier), (line, cell) = self._units.values()
-            return Fault(line, f'"{cell}" has another unit than "{earlier}"; give the whole column in one unit')
+            return CellProblem(line, f'"{cell}" has another unit than "{earlier}"; give the whole column in one unit')
         return None
 
     def read(self, cell: str) -> float | str | None:
@@ -151,7 +155,7 @@ class Column:
             self._text = self._text or (line, cell)
 
 
-def marks_of(columns: Collection[Column], separator: str) -> set[Mark]:
+def marks_of(columns: Collection[ColumnReader], separator: str) -> set[Mark]:
     """The decimal marks that a file is known to use."""
     marks = {mark for column in columns for mark in column.marks}
     if not marks and separator == ";" and {mark for column in columns for mark in column.doubts} == {","}:
@@ -159,8 +163,8 @@ def marks_of(columns: Collection[Column], separator: str) -> set[Mark]:
     return marks
 
 
-class Classes:
-    """The classes of a label column. Spellings that differ in letter case or spacing are one class."""
+class ClassSpellings:
+    """Collects the classes of a label column. Spellings that differ in letter case or spacing are one class."""
 
     def __init__(self) -> None:
         self._spellings: dict[str, Counter[str]] = {}
@@ -172,12 +176,14 @@ class Classes:
         if name := class_of(cell):
             self._spellings.setdefault(fold(name), Counter())[name] += 1
 
-    def drop_if_cut(self, cell: str) -> None:
-        """Forget the label of an unfinished last line, if it is only the start of a class."""
+    def drop_if_cut(self, cell: str) -> bool:
+        """Forget the label of an unfinished last line if it is only the start of a class, and say whether it was."""
         start = fold(cell)
         is_new = start in self._spellings and self._spellings[start].total() == 1 and not start.isdecimal()
         if is_new and any(name != start and name.startswith(start) for name in self._spellings):
             del self._spellings[start]
+            return True
+        return False
 
     def names(self) -> dict[str, str]:
         """Each class in its commonest spelling, by its folded name, in an order that no row has a say in."""

@@ -7,12 +7,12 @@ from itertools import islice
 from pathlib import Path
 
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_file import Table, open_table
+from hb_runtime.tables.csv_file import CsvTable, open_table
 from protocol import limits
 from protocol.payloads import fold
 
 from . import columns
-from .cells import Classes, Column, class_of, marks_of
+from .cells import ClassSpellings, ColumnReader, class_of, marks_of
 
 Devices = Mapping[str, Sequence[str]]
 
@@ -24,9 +24,9 @@ def open_stream(path: Path, label: str | None = None, devices: Devices | None = 
 
 
 class Stream:
-    """Iterating gives each row's values, without the missing ones, and its class or None."""
+    """Turns a labelled table into rounds. Iterating gives each row's values that are not missing, and its class."""
 
-    def __init__(self, table: Table, label: str | None, devices: Devices | None) -> None:
+    def __init__(self, table: CsvTable, label: str | None, devices: Devices | None) -> None:
         self._table = table
         head = [row.cells for row in islice(table.rows(), columns.HEAD)]
         if not head:
@@ -49,12 +49,13 @@ class Stream:
         self.devices = {agent: tuple(dict.fromkeys(seen)) for agent, seen in devices.items()}
         self._features = {name: table.find(name) for seen in self.devices.values() for name in seen}
         self._check_devices()
-        self._columns = {at: Column() for at in self._features.values()}
+        self._columns = {at: ColumnReader() for at in self._features.values()}
         self.set_aside = {table.columns[at]: why for at, why in aside.items() if at not in self._columns}
 
         self.rows = 0
         self._classes = self._survey()
         self.classes = tuple(self._classes.values())
+        self.notices = list(table.notices())  # of the lines that were set aside
 
     def __iter__(self) -> Iterator[tuple[dict[str, float | str], str | None]]:
         readers = [(name, at, self._columns[at].read) for name, at in self._features.items()]
@@ -76,7 +77,7 @@ class Stream:
 
     def _survey(self) -> dict[str, str]:
         """The first pass: count the rows, and learn the classes and how numbers are written."""
-        table, classes = self._table, Classes()
+        table, classes = self._table, ClassSpellings()
         watchers = [(at, column.see) for at, column in self._columns.items()]
         for line, cells in table.rows():
             self.rows += 1
@@ -89,8 +90,8 @@ class Stream:
             if len(cell) > limits.NAME_LENGTH:
                 problem = f"a class has over {limits.NAME_LENGTH} characters; shorten it, or set --label"
                 raise table.fault(line, self._label, problem)
-        if table.ends_mid_line:
-            classes.drop_if_cut(cell)
+        if table.ends_mid_line and classes.drop_if_cut(cell):
+            table.set_aside(line, "only the label, which is cut short")
         marks = marks_of(self._columns.values(), table.separator)
         for at, column in self._columns.items():
             if fault := column.settle(marks):

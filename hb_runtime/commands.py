@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Program(click.Group):
-    """`commands` maps names to `module:attribute`, so that each pays only for its own imports."""
+    """A command line that imports only the command that is run. `commands` maps names to `module:attribute`."""
 
     def __init__(self, name: str, help: str, commands: Mapping[str, str], default: str | None = None) -> None:
         super().__init__(name, help=help, context_settings={"help_option_names": ["-h", "--help"]})

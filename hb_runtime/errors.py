@@ -1,15 +1,13 @@
-"""Errors that a user is meant to read.
-
-Failure           the program cannot go on; exit 1
-└── BadInput      a mistake in a config, a flag or a file; exit 2
-"""
+"""Errors that a user is meant to read."""
 
 import click
 
 
 class Failure(click.ClickException):
-    """One line that names the thing, the cause and the way out."""
+    """Ends a command with one line that names the thing, the cause and the way out."""
 
 
 class BadInput(Failure):
+    """Ends a command because of a mistake in a config, a flag or a file."""
+
     exit_code = 2

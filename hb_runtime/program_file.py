@@ -8,6 +8,8 @@ from .mqtt.broker import Broker, Login, Tls, locate
 
 
 class ProgramFile(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The settings that both programs' config files have: the broker, and the state folder."""
+
     broker: str = "mqtt://localhost"
     state_dir: str = "state"
     login: Login | None = None

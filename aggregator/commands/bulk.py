@@ -89,6 +89,8 @@ def _read(source: Source, settings: TaskSettings, counts: Counter[str]) -> Itera
             counts["no_result"] += 1
         else:
             yield key, name
+    for notice in table.notices():
+        click.echo(notice, err=True)
 
 
 def _names(settings: TaskSettings, renames: Sequence[str]) -> dict[object, str]:

@@ -67,6 +67,8 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
         click.echo(printable(f'Took the column "{plan.stream.label}" as the label; --label names another.'), err=True)
     for column, why in plan.stream.set_aside.items():
         click.echo(printable(f'Set aside the column "{column}" ({why}).'), err=True)
+    for notice in plan.stream.notices:
+        click.echo(notice, err=True)
     tally, task = Tally(plan), flags["task"] or _task_name(file)
     with ExitStack() as stack:
         sinks: list[outputs.Sink] = [tally.add]

@@ -14,12 +14,16 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
 class Login(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[login]` table of a config: a user name, and where to find its password."""
+
     username: str
     password_file: str | None = None
     password_env: str | None = None
 
 
 class Tls(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[tls]` table of a config: the paths of PEM files."""
+
     ca: str | None = None
     certificate: str | None = None
     key: str | None = None
@@ -27,6 +31,8 @@ class Tls(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class Broker:
+    """All that is needed to connect to a broker, with the password and certificates loaded."""
+
     host: str
     port: int
     tls: ssl.SSLContext | None = None

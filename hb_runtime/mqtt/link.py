@@ -36,17 +36,23 @@ _SILENT = "it does not answer; check the address, and that the broker runs"
 
 
 class Received(NamedTuple):
+    """A message from the broker."""
+
     topic: str
     payload: bytes
     retained: bool
 
 
 class Change(Enum):
+    """Tells that the connection came up or went down."""
+
     UP = "up"  # connected and subscribed
     DOWN = "down"
 
 
 class Link:
+    """Keeps one MQTT connection up, sends on it, and hands what arrives to the caller of `poll`."""
+
     def __init__(self, broker: Broker, *, availability: str | None = None, quiet: bool = False) -> None:
         """`availability` is a topic that says `online` for as long as this link lives. `quiet` logs nothing."""
         self.broker = broker

@@ -20,7 +20,7 @@ BATCH = 256  # writes that are run together, while the processor still has SQLit
 
 
 class Medium(Protocol):
-    """What a database lies on: a file, or a simulated one."""
+    """Opens and looks after the place where a database is kept: a file, or a simulated disk."""
 
     path: Path
     scratch: bool
@@ -38,6 +38,8 @@ class Medium(Protocol):
 
 
 class Database:
+    """Reads and writes SQLite in batches or durably, and keeps going while the disk is full or read-only."""
+
     def __init__(self, medium: Medium) -> None:
         self._medium, self.path = medium, medium.path
         self.fault = ""  # why the last write failed, until a durable one succeeds

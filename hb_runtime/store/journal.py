@@ -20,6 +20,8 @@ UNION ALL SELECT data FROM entries UNION ALL SELECT value FROM entries
 
 
 class Journal:
+    """Stores plain data in a database: named values, items that expire, and a log with checkpoints."""
+
     def __init__(self, database: Database) -> None:
         self.db = database
 

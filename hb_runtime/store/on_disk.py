@@ -24,6 +24,8 @@ _WITHOUT_LOG = b"\x01\x01"  # in the header of an SQLite file
 
 
 class OnDisk:
+    """Looks after a database's file: it locks, checks and migrates it, and keeps a good copy to recover from."""
+
     _any_copy_due = 0.0
 
     def __init__(self, path: Path, migrations: Migrations, *, scratch: bool = False) -> None:

@@ -9,30 +9,36 @@ from pathlib import Path
 
 from ..config_file import in_file, suggest
 from ..errors import BadInput
-from .csv_layout import Layout, Row, bare, find_layout, is_figure, is_words, plain
-from .csv_text import lines
+from .csv_layout import Layout, Row, bare, find_layout, is_text, plain
+from .csv_text import encoding_of, lines
 
 TOP = 300  # lines from which the layout is judged
 FOOTER = 20  # rows; a longer run of rows that look like a footer is data
 
 _END = "\0"  # a line after the last; it ends up inside a cell if a quote is left open
-_SUMMARY = re.compile(r"((grand )?totals?|sum(me)?|gesamt|average|avg|mean|median|m(in|ax)(imum)?|count|std.*):?", re.I)
-_COMMENT = re.compile(r"# |```|#[A-Za-z][a-z]")  # but not #N/A, #REF! or #17
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum(me)?|gesamt|average|avg|mean|median|m(in|ax)(imum)?|count|std\.?( ?d?ev\w*\.?)?):?", re.I
+)
 
 
-def open_table(path: Path, having: Iterable[str] = ()) -> "Table":
+def open_table(path: Path, having: Iterable[str] = ()) -> "CsvTable":
     """`having` names columns that are expected. It helps to tell the header from a title, and is not enforced."""
-    with closing(lines(path)) as text, in_file(path):
+    encoding = encoding_of(path)
+    with closing(lines(path, encoding)) as text, in_file(path):
         top = list(islice((line if line.strip() else "\n" for line in text), TOP))
-        return Table(path, find_layout(top, set(map(bare, having)) - {""}))
+        return CsvTable(path, encoding, find_layout(top, set(map(bare, having)) - {""}))
 
 
-class Table:
-    def __init__(self, path: Path, layout: Layout) -> None:
-        self.path, self.separator, self._layout = path, layout.separator, layout
-        self.ends_mid_line = False  # known once the rows have been read to the end
+class CsvTable:
+    """Gives the columns and data rows of a CSV file, and keeps account of every row that it does not give."""
+
+    def __init__(self, path: Path, encoding: str, layout: Layout) -> None:
+        self.path, self.separator, self._encoding, self._layout = path, layout.separator, encoding, layout
         self.unnamed = frozenset(at for at, name in enumerate(layout.names) if not name)
         self.columns = tuple(" ".join(name.split()) or f"column {at + 1}" for at, name in enumerate(layout.names))
+        # These two are known once the rows have been read to the end.
+        self.ends_mid_line = False
+        self._set_aside: dict[str, list[range]] = {}  # lines, by the reason
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -53,33 +59,56 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         """The data rows, each with one cell for every column. Every call starts from the top."""
-        width, header = len(self.columns), self._layout.header
-        preamble = {_folded(cells) for cells in self._layout.preamble}
-        starts = {cells[0] for cells in preamble}  # spares folding every row
+        header, preamble = self._layout.header, self._layout.preamble
+        self._set_aside = {}
+        for line, _ in preamble:
+            if line != header.line:
+                self.set_aside(line, "above the header" if line < header.line else "units below the header")
+        repeats = {_folded(cells) for _, cells in preamble}
+        starts = {cells[0] for cells in repeats}  # spares folding every row
         held: list[Row] = []  # rows such as "Total", which are data only if more data follows
         for row in self._records():
-            line, cells = row
-            if self._is_note(cells) or (cells[0].casefold() in starts and _folded(cells) in preamble):
-                continue
-            if len(cells) != width:
-                if any(cells[width:]) and len(cells) != len(header):  # else it is a remark beside the table
+            if row.cells[0].casefold() in starts and _folded(row.cells) in repeats:
+                self.set_aside(row.line, "the header or a title again")
+            elif self._is_comment(row.cells):
+                self.set_aside(row.line, "a comment")
+            elif len(held) < FOOTER and self._may_be_footer(self._fitted(row).cells):
+                held.append(row)
+            else:
+                yield from held
+                held.clear()
+                yield self._fitted(row)
+        for row in held:
+            self.set_aside(row.line, "a total or a footer")
+
+    def set_aside(self, line: int, reason: str) -> None:
+        runs = self._set_aside.setdefault(reason, [])
+        runs.append(range(runs.pop().start if runs and runs[-1].stop == line else line, line + 1))
+
+    def notices(self) -> Iterator[str]:
+        """What the user must be told of the latest reading: a sentence for each reason to set lines aside."""
+        for reason, runs in self._set_aside.items():
+            noun = "line" if sum(map(len, runs)) == 1 else "lines"
+            numbers = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+            yield f"Set aside {noun} {numbers} ({reason})."
+
+    def _fitted(self, row: Row) -> Row:
+        """Give it one cell for each column."""
+        (line, cells), width = row, len(self.columns)
+        if len(cells) != width:
+            if any(cells[width:]):
+                if len(cells) != len(self._layout.header.cells):
                     raise BadInput(
                         f"{self.path}: line {line}, column {width + 1}: there are more cells than the header's {width} "
                         f"names; name every column, and put quotes around a cell that holds {self.separator!r}"
                     )
-                cells[width:] = []
-                cells += [""] * (width - len(cells))
-            if len(held) < FOOTER and self._may_be_footer(cells):
-                held.append(row)
-                continue
-            if held:
-                yield from held
-                held.clear()
-            yield row
+                self.set_aside(line, "only the cells to the right of the table")
+            cells[:] = cells[:width] + [""] * (width - len(cells))
+        return row
 
     def _records(self) -> Iterator[Row]:
-        after = self._layout.after
-        with closing(lines(self.path)) as text:
+        after = self._layout.preamble[-1].line
+        with closing(lines(self.path, self._encoding)) as text:
             reader = csv.reader(
                 self._to_the_end(islice(text, after - 1, None)), delimiter=self.separator, skipinitialspace=True
             )
@@ -110,20 +139,19 @@ class Table:
             if swallows or cell.endswith(_END):
                 raise BadInput(f"{self.path}: line {line}, column {at + 1}: a quote is left open; close or remove it")
 
-    def _is_note(self, cells: list[str]) -> bool:
-        """A comment, or a logger's line of prose among the figures."""
+    def _is_comment(self, cells: list[str]) -> bool:
+        """A row that is marked as one, or text that stands alone where a number or a single word belongs."""
         first = cells[0]
-        if _COMMENT.match(first):
-            return first.startswith("# ") or self._layout.starts_with_figures or len(cells) != len(self.columns)
-        if self._layout.starts_with_figures:
-            return not is_figure(first) if len(cells) == 1 else is_words(first) and not any(cells[1:])
-        return len(cells) == 1 and " " in first and is_words(first)
+        if first.startswith(("# ", "```")) or (first.startswith("#") and len(cells) < len(self.columns)):
+            return True
+        return not any(cells[1:]) and is_text(first) and (self._layout.starts_with_figures or " " in first)
 
     def _may_be_footer(self, cells: list[str]) -> bool:
+        """Figures after a word such as "Total", or an unfinished row with words where a number belongs."""
         first, among_figures = cells[0], self._layout.starts_with_figures
-        if not cells[-1] and among_figures and is_words(first) and not any(map(str.isdigit, first)):
+        if _TOTAL.fullmatch(first) and (among_figures or ("" in cells and not any(map(is_text, cells[1:])))):
             return True
-        return bool(_SUMMARY.fullmatch(first)) and (among_figures or "" in cells)
+        return among_figures and not cells[-1] and is_text(first) and not any(map(str.isdigit, first))
 
     def _matches(self, name: str) -> list[int]:
         forms: tuple[Callable[[str], str], ...] = (str.strip, plain, bare)

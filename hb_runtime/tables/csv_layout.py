@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from statistics import median_low
 from typing import NamedTuple
 
@@ -19,16 +20,19 @@ _ANY_SEPARATOR = re.compile(f"[{SEPARATORS}]")
 
 
 class Row(NamedTuple):
+    """The cells of one row, and its place in the file."""
+
     line: int  # where it starts, from 1
     cells: list[str]
 
 
 class Layout(NamedTuple):
+    """How to read a table: its separator, its header, and where its data starts."""
+
     separator: str
-    header: list[str]  # as written
-    preamble: list[list[str]]  # the header, with its titles and units; files that were joined repeat them
+    header: Row
+    preamble: list[Row]  # all above the data: titles, the header and units. Files that were joined repeat them
     names: list[str]  # one for each column; empty where it has none
-    after: int  # data starts after this line
     starts_with_figures: bool  # the first column holds numbers or times
 
 
@@ -45,19 +49,15 @@ def find_layout(top: Sequence[str], having: Collection[str]) -> Layout:
     width = _usual_width(rows)
     if width < 2:
         raise ValueError("there is only one column; separate the columns with commas, semicolons or tabs")
-    body = _Body([row.cells for row in rows if len(row.cells) > 1], width)
+    body = _DataSample([row.cells for row in rows if len(row.cells) > 1], width)
     header = _find_header(rows, body, having)
     names = ["" if _UNNAMED.fullmatch(cell) else cell for cell in body.aligned(header.cells)]
     names[0] = names[0].removeprefix("# ")  # as numpy writes it
     while len(names) > 1 and not names[-1] and len(names) - 1 not in body.used:
         names.pop()
-    after = header.line
-    for row in rows[rows.index(header) + 1 :][:2]:
-        if not body.is_units(row.cells):
-            break
-        after = row.line
-    preamble = [row.cells for row in rows if row.line <= after]
-    return Layout(separator, header.cells, preamble, names, after, 0 in body.figures)
+    below = rows.index(header) + 1
+    units = takewhile(lambda row: body.is_units(row.cells), rows[below : below + 2])
+    return Layout(separator, header, [*rows[:below], *units], names, 0 in body.figures)
 
 
 def plain(name: str) -> str:
@@ -75,13 +75,13 @@ def is_figure(cell: str) -> bool:
     return bool(_FIGURE.fullmatch(cell))
 
 
-def is_words(cell: str) -> bool:
+def is_text(cell: str) -> bool:
     """Neither a figure, with or without a unit, nor a way to say that one is missing."""
-    return cell[:1].isalpha() and not _NO_FIGURE.fullmatch(cell)
+    return not (re.match(r"[-+\u2212]?[.,]?\d", cell) or is_figure(cell) or _NO_FIGURE.fullmatch(cell))
 
 
-class _Body:
-    """What data rows look like, going by the later half of the top."""
+class _DataSample:
+    """Tells a header from data, by what the rows in the later half of the top of the file look like."""
 
     def __init__(self, rows: list[list[str]], width: int) -> None:
         self.rows, self.width = rows[len(rows) // 2 :], width
@@ -117,7 +117,7 @@ class _Body:
         return bool(words) and not recurs and not any(map(is_figure, cells))
 
 
-def _find_header(rows: list[Row], body: _Body, having: Collection[str]) -> Row:
+def _find_header(rows: list[Row], body: _DataSample, having: Collection[str]) -> Row:
     """Of the rows above the data, the one that names most columns. Titles and notes name few. Looks break a tie."""
 
     def expected(row: Row) -> int:
@@ -125,7 +125,7 @@ def _find_header(rows: list[Row], body: _Body, having: Collection[str]) -> Row:
 
     def opens_block(row: Row) -> bool:
         """Whether it has words over figures, less above it, and something below. A row of units has more above."""
-        has_words = any(is_words(cell) for at, cell in enumerate(row.cells) if at in body.figures)
+        has_words = any(is_text(cell) for at, cell in enumerate(row.cells) if at in body.figures)
         return has_words and covered.get(row.line - 1, 0) < covered[row.line] and row.line + 1 in covered
 
     def merit(row: Row) -> tuple[int, ...]:

@@ -1,19 +1,25 @@
 """The lines of a saved table, whatever its compression, encoding and line ends."""
 
-import codecs
 import gzip
 import io
 import re
 import stat
 import unicodedata
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from itertools import filterfalse
+from math import inf
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from ..errors import BadInput
 
 LINE_LENGTH = 1 << 22  # characters; keeps a file that is no table from filling memory
+BLOCK = 1 << 13  # bytes
 
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
@@ -30,44 +36,53 @@ _WRAPPINGS = (
 )
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
+def encoding_of(path: Path) -> str:
+    """Judged from the first block of the file and its first other block that is not ASCII. Raises BadInput."""
+    with _opened(path) as data:
+        blocks = iter(lambda: _block(data), b"")
+        sample = next(blocks, b"") + next(filterfalse(bytes.isascii, blocks), b"")
+    for mark, what in _OTHER_FORMATS.items():
+        if sample.startswith(mark):
+            raise BadInput(f"{path}: this is {what}; save the table as CSV")
+    # The library expects prose. A table needs many short samples, and no limit on how odd they may look.
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, steps=16, chunk_size=16, threshold=inf).best()
+    if match is None:
+        raise BadInput(f"{path}: not a text file; save the table as CSV in UTF-8")
+    return match.encoding
 
 
-codecs.register_error("as-windows-1252", _as_windows_1252)
-
-
-def lines(path: Path) -> Generator[str]:
+def lines(path: Path, encoding: str) -> Generator[str]:
     """Raises BadInput."""
+    with _opened(path) as data, io.TextIOWrapper(data, encoding) as text:
+        while line := text.readline(LINE_LENGTH):
+            if len(line) == LINE_LENGTH:
+                raise BadInput(f"{path}: a line has over {LINE_LENGTH:,} characters; is it a CSV file?")
+            if not line.isascii():
+                line = unicodedata.normalize("NFC", line.replace("\ufeff", ""))
+            for sign, wrapping in _WRAPPINGS:
+                if sign in line:
+                    line = wrapping.sub(r"\1", line)
+            yield line.replace("\0", "").replace("\x1a", "")  # left by a power cut, and by DOS's `copy`
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise BadInput(f"{path}: not a regular file; it is read more than once, so name a saved file")
         with path.open("rb") as raw:
-            data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            with io.TextIOWrapper(data, *_encoding(path, data.peek(16))) as text:
-                while line := text.readline(LINE_LENGTH):
-                    if len(line) == LINE_LENGTH:
-                        raise BadInput(f"{path}: a line has over {LINE_LENGTH:,} characters; is it a CSV file?")
-                    if not line.isascii():
-                        line = unicodedata.normalize("NFC", line.replace("\ufeff", ""))
-                    for sign, wrapping in _WRAPPINGS:
-                        if sign in line:
-                            line = wrapping.sub(r"\1", line)
-                    yield line.replace("\0", "").replace("\x1a", "")  # left by a power cut, and by DOS's `copy`
+            yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+    except UnicodeError as error:
+        raise BadInput(f"{path}: not all of it is in one encoding; save it again as UTF-8") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadInput(f"{path}: the compressed file is damaged or cut short; copy it again") from error
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}; check the path") from error
 
 
-def _encoding(path: Path, start: bytes) -> tuple[str, str]:
-    """The codec, and what to do with bytes that it refuses."""
-    for mark, what in _OTHER_FORMATS.items():
-        if start.startswith(mark):
-            raise BadInput(f"{path}: this is {what}; save the table as CSV")
-    if start.startswith(codecs.BOM_UTF16_LE) or start[1:4:2] == b"\0\0":
-        return "utf-16-le", "replace"
-    if start.startswith(codecs.BOM_UTF16_BE) or start[0:3:2] == b"\0\0":
-        return "utf-16-be", "replace"
-    return "utf-8", "as-windows-1252"
+def _block(data: io.BufferedIOBase) -> bytes:
+    """About BLOCK bytes. They end in two ASCII bytes at an even offset, so that no character is cut in two."""
+    block = bytearray(data.read(BLOCK))
+    while not block[-2:].isascii() and len(block) < LINE_LENGTH and (more := data.read(2)):
+        block += more
+    return bytes(block)

@@ -134,7 +134,9 @@ def test_a_missing_cell_is_left_out_and_never_zero(read, cell):
 
 
 def test_a_line_cut_short_makes_no_class(read):
-    assert read(CLEAN + "2026-03-02 08:30:00,5,900,low,emp").classes == ("busy", "empty")
+    stream = read(CLEAN + "2026-03-02 08:30:00,5,900,low,emp")
+    assert stream.classes == ("busy", "empty")
+    assert stream.notices == ["Set aside line 32 (only the label, which is cut short)."]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tests.support.waiting import wait_until
 def command(*arguments, code=0, input=None):
     result = CliRunner().invoke(main, list(map(str, arguments)), input=input)
     assert result.exit_code == code, result.output
-    return result.output
+    return result.stdout if "--json" in arguments else result.output
 
 
 @pytest.fixture
@@ -81,6 +81,7 @@ def test_label_from_a_file(office, client, programs, tmp_path):
     again = command(*load, "--map", "NOK=occupied")
     assert "0 learnt, 0 corrected, 13 repeated, 1 unknown, 0 too old" in again
     assert "these keys: 99" in again
+    assert "Set aside line 1 (above the header)." in again
     status = command("status")
     assert "in 12 spot checks (90 % interval" in status
     assert "false alarms" in status

@@ -37,6 +37,43 @@ def test_a_last_id_unlike_the_others_is_no_footer(tmp_path):
     assert results(tmp_path, text)[-1] == (11, "R17", "NOK")
 
 
+@pytest.mark.parametrize("key", ["STD-5", "std5", "Max", "Count", "#ffaa00"])
+def test_a_last_row_with_a_result_is_data_whatever_its_id(tmp_path, key):
+    assert results(tmp_path, f"part_id,result,note\nA-1,OK,\nA-2,OK,\n{key},NOK,\n")[-1] == (4, key, "NOK")
+
+
+def test_every_line_that_is_set_aside_is_reported(tmp_path):
+    rows = ["Line 3", "Tuesday", "n,mass,result,", ",g,,", "1,2.5,OK,", "# paused", "Logger restarted,,,", "2,2.6,OK,"]
+    rows += ["n,mass,result,", "", "3,2.7,NOK,bent", *(f"{n},2.5,OK," for n in range(4, 20)), "#end", "Total,7.8,,"]
+    (tmp_path / "lab.csv").write_text("\n".join(rows))
+    table = open_table(tmp_path / "lab.csv")
+    for _ in range(2):
+        assert [row.line for row in table.rows()] == [5, 8, *range(11, 28)]
+        assert list(table.notices()) == [
+            "Set aside lines 1-2 (above the header).",
+            "Set aside line 4 (units below the header).",
+            "Set aside lines 6-7, 28 (a comment).",
+            "Set aside line 9 (the header or a title again).",
+            "Set aside line 11 (only the cells to the right of the table).",
+            "Set aside line 29 (a total or a footer).",
+        ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("before", [0, 30_000])
+def test_letters_beyond_ascii_are_read_wherever_they_start(tmp_path, encoding, before):
+    words = ["OK"] * before + ["süß €", "Größe"] * 2000
+    text = "part_id,result\r\n" + "".join(f"{n},{word}\r\n" for n, word in enumerate(words))
+    (tmp_path / "lab.csv").write_bytes(text.encode(encoding))
+    assert list(open_table(tmp_path / "lab.csv").rows()) == [(n + 2, [str(n), word]) for n, word in enumerate(words)]
+
+
+def test_a_change_of_encoding_far_into_a_file_is_refused(tmp_path):
+    (tmp_path / "lab.csv").write_bytes(("part_id,result\n" + "1,süß\n" * 9000).encode() + "2,süß\n".encode("cp1252"))
+    with pytest.raises(BadInput, match="not all of it is in one encoding"):
+        list(open_table(tmp_path / "lab.csv").rows())
+
+
 def test_a_missing_column_is_named_with_the_nearest(tmp_path):
     with pytest.raises(BadInput, match=r'no column "result"; did you mean "results"\?'):
         results(tmp_path, "part_id,results\n1,OK\n")
