@@ -10,10 +10,10 @@ from hb_runtime.store import state_files
 from protocol.errors import Displaced
 
 from .config import Config
-from .hosted import Hosted
 from .outlets.home_assistant import HomeAssistant
 from .store import path_of
-from .web.pulse import Pulse
+from .task_runner import TaskRunner
+from .web.health import HealthMonitor
 from .web.server import serving
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def assemble(config: Config, env: Environment) -> list[Node]:
     nodes: list[Node] = []
     for name, settings in config.tasks.items():
-        nodes.append(Hosted(config, name, env))
+        nodes.append(TaskRunner(config, name, env))
         if config.home_assistant:
             nodes.append(HomeAssistant(config.topics(name), settings.classes, config.availability, env.send))
     return nodes
@@ -36,9 +36,9 @@ def run(config: Config) -> None:
     with env.cleanup:
         nodes = assemble(config, env)
         if config.web:
-            hosted = dict(zip(config.tasks, (node for node in nodes if isinstance(node, Hosted)), strict=True))
-            nodes.append(pulse := Pulse(config.tasks, lambda task: hosted[task].report, env.now()))
-            env.cleanup.enter_context(serving(config, config.web, pulse))
+            runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
+            nodes.append(health := HealthMonitor(config.tasks, lambda task: runners[task].report, env.now()))
+            env.cleanup.enter_context(serving(config, config.web, health))
         service.run(link, nodes, fatal=(Displaced,))
 
 

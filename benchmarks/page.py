@@ -18,7 +18,7 @@ import click
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from aggregator.core.records import Cast, Detail, Kept, Round
+from aggregator.core.records import Detail, Kept, Round, StoredVote
 from aggregator.core.settings import DAY
 from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_lab.local_broker import free_port, local_broker
@@ -49,8 +49,8 @@ def store_a_month(state_dir: Path, thinned: bool) -> None:
         if thinned and number % 6 and number < ROUNDS - DAY // EVERY:
             continue
         votes = [truth if draw.random() < 0.8 else draw.randrange(3) for _ in AGENTS]
-        casts = [Cast(tuple(0.8 if at == vote else 0.1 for at in range(3)), False, 0.2) for vote in votes]
-        detail = Detail(CLASSES, casts[0].probs, dict(zip(AGENTS, casts, strict=True)), {}, [], None)
+        stored = [StoredVote(tuple(0.8 if at == vote else 0.1 for at in range(3)), False, 0.2) for vote in votes]
+        detail = Detail(CLASSES, stored[0].probs, dict(zip(AGENTS, stored, strict=True)), {}, [], None)
         at = number * EVERY
         store.put_round(Round(number, 1, number, at, start + at, None, Kept.SAMPLE, CLASSES[votes[0]], 0.8, detail))
         if number % LABEL_EVERY == 0:

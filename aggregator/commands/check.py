@@ -14,8 +14,8 @@ import click
 from aggregator import queries
 from aggregator.answering import CONNECT_WAIT
 from aggregator.config import Config, load
-from aggregator.hosted import check_labelled
 from aggregator.store import path_of
+from aggregator.task_runner import check_labelled
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.link import Link

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Context:
+    """Holds what the parts of one task share: its settings, its store, a way to send, and the time."""
+
     settings: TaskSettings
     topics: Topics
     store: Store
@@ -25,6 +27,7 @@ class Context:
     wall: Callable[[], float]  # only to show times and to read the ones that people give; it orders nothing
     run: int
     now: float = 0.0  # the task's running time in seconds, which stands still while the gateway is stopped
+    labels: int = 0  # in the label log
     dropped: Counter[str] = field(default_factory=Counter)
 
     @property

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from hb_maths.checkpoints import Storage
 from protocol.messages import Label
@@ -19,7 +19,9 @@ class Kept(IntEnum):
     LABELLED = 3
 
 
-class Cast(Struct, array_like=True):
+class StoredVote(Struct, array_like=True):
+    """What is stored of one agent's vote, with its share of the decision."""
+
     probs: tuple[float, ...]
     exploring: bool
     weight: float
@@ -31,13 +33,15 @@ class Detail(Struct, array_like=True):
 
     classes: tuple[str, ...]  # at that time; every `probs` is in this order
     probs: tuple[float, ...]
-    votes: dict[str, Cast]
+    votes: dict[str, StoredVote]
     abstained: dict[str, str]
     left_out: list[str]
     reason: str | None
 
 
 class Round(Struct):
+    """A decided round, as it is stored."""
+
     number: int
     run: int
     count: int  # rounds decided, with this one
@@ -50,10 +54,24 @@ class Round(Struct):
     detail: Detail
     why: Why | None = None
     open_until: float | None = None  # while its question is open
-    moved_to: int | None = None  # the round that got the label, when its question was only a nudge
+    moved_to: int | None = None  # the round that got the label, when its question was answered about now
+
+
+class RunningSpan(Struct):
+    """The part of an answer's span that lies ahead. A newer one takes its place."""
+
+    truth: str = ""
+    times: list[float] = []  # running times; the first round from each on is labelled
+    end: float = 0.0
+    end_wall: float = 0.0
+
+    def save(self, store: Storage) -> None:
+        store.put("plan", to_builtins(self))
 
 
 class Store(Storage, Protocol):
+    """What a task's core stores through: rounds, questions, labels and receipts."""
+
     @property
     def fault(self) -> str: ...
     @property

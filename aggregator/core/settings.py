@@ -17,8 +17,8 @@ DAY = 86_400
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+class SettingsTable(Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of the config's tables, which refuse a key that they do not know."""
 
 
 class QuietHours:
@@ -45,12 +45,16 @@ class QuietHours:
         return (local.hour * 60 + local.minute - self._start) % 1440 < self._minutes
 
 
-class TriggerFrom(Table, frozen=True):
+class TriggerFrom(SettingsTable, frozen=True):
+    """`trigger_from`: another device's messages, which open rounds."""
+
     mqtt: str
     key: str | None = None
 
 
-class AnswersFrom(Table, frozen=True):
+class AnswersFrom(SettingsTable, frozen=True):
+    """`answers_from`: another device's messages, which give labels."""
+
     mqtt: str
     field: str | None = None
     key: str | None = None
@@ -58,7 +62,9 @@ class AnswersFrom(Table, frozen=True):
     max_age: Duration | None = None
 
 
-class Teaching(Table, frozen=True):
+class Teaching(SettingsTable, frozen=True):
+    """`[task.X.teaching]`: how answers are taken, and for how long."""
+
     answers: Literal["asked", "now"] = "asked"
     answers_from: AnswersFrom | None = None
     quiet_hours: QuietHours | None = None
@@ -67,7 +73,9 @@ class Teaching(Table, frozen=True):
     keep_keyed: Duration = Duration(7 * DAY)
 
 
-class Output(Table, frozen=True):
+class Output(SettingsTable, frozen=True):
+    """`[task.X.output]`: how decisions are steadied for the `state` topic."""
+
     hold: Duration | None = None
     min_confidence: Fraction = 0.0
 
@@ -76,7 +84,9 @@ class UniformTable(UniformSettings, frozen=True, forbid_unknown_fields=True):
     """`[task.X.uniform]`: the settings of the paper's learner, with a misspelt key refused."""
 
 
-class TaskSettings(Table, frozen=True):
+class TaskSettings(SettingsTable, frozen=True):
+    """`[task.X]`: all the settings of one task."""
+
     classes: tuple[str, ...]
     every: Duration | None = None
     deadline: Duration = Duration(1)
@@ -90,6 +100,7 @@ class TaskSettings(Table, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**53)] = 0
     agents: tuple[str, ...] | None = None
     keep: Duration = Duration(30 * DAY)
+    lockstep: bool = False  # rounds open only on triggers, and each counts as `every`
     trigger_from: TriggerFrom | None = None
     teaching: Teaching = Teaching()
     output: Output = Output()

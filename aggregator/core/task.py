@@ -15,44 +15,44 @@ from protocol.public import Answer
 from protocol.spec import CAPABILITIES
 from protocol.topics import Topics
 
-from .answers import Answers
-from .borrowed import Reference, key_in
 from .context import Context
-from .decisions import Decisions
-from .judge import Judge
-from .labels import LabelLog
-from .numbers import Numbers
-from .questions import Questions
-from .roster import Roster
-from .rounds import OpenRound, Rounds
-from .steady import Steady
-from .tenure import Tenure
+from .engine import DecisionEngine
+from .labels.delivery import LabelDelivery
+from .labels.external_sources import DeviceLabeller, key_in
+from .labels.intake import AnswerIntake
+from .records import Round
+from .rounds.collector import OpenRound, VoteCollector
+from .rounds.decisions import Decisions
+from .rounds.questions import Questions
+from .rounds.stored_ensemble import StoredEnsemble
+from .session.election import GatewayElection
+from .session.membership import Membership
 
 SAVE_EVERY = 60.0  # seconds of unlabelled statistics that a crash may lose
 RETRY_EVERY = 5.0  # seconds between attempts to save, while the disk fails
+HELD = 1000  # triggers and answers that may wait while the gateway takes up the task
 STAGGER = 2.0  # seconds over which the first rounds of many tasks are spread
 
 Taker = Callable[[str, bytes, bool], None]
 
 
-class Task:
-    """Every `now` is the process's monotonic time."""
+class TaskCore:
+    """Runs one task, by handing each message and each moment to the right part. `now` is monotonic time."""
 
     def __init__(self, context: Context, build: Callable[[], Ensemble], now: float) -> None:
         self._context, settings, topics = context, context.settings, context.topics
         latest = context.store.latest_round()
         context.now = max(context.store.get("running_time") or 0.0, latest.at if latest else 0.0)
         self._origin = now - context.now
-        self._numbers, self._judge = Numbers(context), Judge(context, build)
-        self._roster = Roster(context, self._judge.forget)
-        self._questions, self._steady = Questions(context), Steady(context)
-        self._labels = LabelLog(context, self._roster, self._judge, self._questions)
-        self._decisions = Decisions(context, self._roster, self._judge, self._questions, self._steady)
-        self._rounds = Rounds(context, self._roster, self._numbers, self._decide)
-        self._answers = Answers(
-            context, self._numbers, self._rounds, self._questions, self._labels, partial(self._open, None)
-        )
-        self._tenure = Tenure(context, lambda: self._labels.count)
+        context.labels = context.store.last_label()
+        self._stored = StoredEnsemble(context, build)
+        self._engine = DecisionEngine(settings, lambda: self._stored.ensemble, context.now)
+        self._election, self._membership = GatewayElection(context), Membership(context, self._stored.forget)
+        self._rounds, self._questions = VoteCollector(context, self._membership), Questions(context, self._engine)
+        self._decisions = Decisions(context, self._membership, self._stored, self._questions)
+        self._delivery = LabelDelivery(context, self._membership)
+        self._answers = AnswerIntake(context, self._rounds, self._questions, self._stored, self._delivery)
+        self._held: list[Callable[[], object]] = []
         self._timer, self._save_at = math.inf, context.now + SAVE_EVERY * (1 - chance(context.name) / 2)
         takers: list[tuple[str, Taker]] = [
             (topics.from_agent("+"), self._from_agent),
@@ -63,58 +63,60 @@ class Task:
         ]
         if settings.trigger_from:
             takers.append((settings.trigger_from.mqtt, self._on_station))
-        self._reference = None
+        self._labeller = None
         if settings.teaching.answers_from:
-            self._reference = Reference(context, settings.teaching.answers_from, self._answers)
-            takers.append((settings.teaching.answers_from.mqtt, self._on_reference))
+            self._labeller = DeviceLabeller(context, settings.teaching.answers_from)
+            takers.append((settings.teaching.answers_from.mqtt, self._on_labeller))
         self.routes = {
             route: partial(self._receive, [taker for each, taker in takers if each == route]) for route, _ in takers
         }
 
     def connected(self, now: float) -> None:
         self._set_time(now)
-        self._tenure.connected()
+        self._election.on("connected")
 
     def disconnected(self, now: float) -> None:
         self._set_time(now)
-        self._tenure.disconnected()
-        self._roster.lost_all()
+        self._election.on("disconnected")
+        self._held.clear()
+        self._membership.link_lost()
         self._timer = math.inf
-        self._rounds.close_due(math.inf)
+        self._decide_closed(math.inf)
 
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
-        return self._origin + min(self._tenure.due, self._rounds.due, self._timer, self._save_at) + 1e-6
+        return self._origin + min(self._election.due, self._rounds.due, self._timer, self._save_at) + 1e-6
 
     def wake(self, now: float) -> None:
         time = self._set_time(now)
-        if time >= self._tenure.due:
+        if time >= self._election.due:
             self._take_up()
-        self._rounds.close_due(time)
+        self._decide_closed(time)
         if time >= self._timer and (every := self._context.settings.every):
             self._timer += every * (1 + (time - self._timer) // every)  # rounds missed in a stall are not made up
-            self._attempt("the timer", self._open, None, [])
+            self._attempt("the timer", self._open, None)
+            self._decide_closed()
         if time >= self._save_at:
             self._save()
-            if self._tenure.serving:
-                self._tenure.claim()  # in case a rival has not heard the first
+            if self._election.serving:
+                self._election.claim()  # in case a rival has not heard the first
 
     def stop(self, now: float) -> None:
         self._set_time(now)
-        if self._tenure.owned:
-            self._rounds.close_due(math.inf)
-            self._numbers.release()
+        if self._election.owned:
+            self._decide_closed(math.inf)
+            self._rounds.numbers.release()
             self._save()
 
     def report(self) -> dict[str, Any]:
         """How things stand, as plain data."""
-        context, ensemble = self._context, self._judge.ensemble
+        context, ensemble = self._context, self._stored.ensemble
         return {
-            "serving": self._tenure.serving,
+            "serving": self._election.serving,
             "rounds": self._decisions.count,
-            "state": self._steady.state,
-            "budget_left": int(self._questions.asker.bucket.tokens) if context.settings.budget.is_bucket else None,
-            "agents": self._roster.report(),
+            "state": self._decisions.debouncer.state,
+            "budget_left": int(self._engine.asker.bucket.tokens) if context.settings.budget.is_bucket else None,
+            "agents": self._membership.report(),
             "clusters": ensemble.clusters.groups,
             "left_out": ensemble.clusters.left_out,
             "max_miss_rate": ensemble.threshold.report(),
@@ -131,8 +133,9 @@ class Task:
         self._set_time(now)
         for taker in takers:
             self._attempt(topic, taker, topic, payload, retained)
+            self._decide_closed()
 
-    def _attempt(self, topic: str, action: Callable[..., None], *arguments: object) -> None:
+    def _attempt(self, topic: str, action: Callable[..., object], *arguments: object) -> None:
         try:
             action(*arguments)
         except BadMessage as bad:
@@ -141,77 +144,100 @@ class Task:
     def _from_agent(self, topic: str, payload: bytes, retained: bool) -> None:
         _refuse_if(retained)
         name, message = topic.rpartition("/")[2], codec.from_agent(payload)
-        if not self._tenure.owned:
+        if not self._election.owned:
             return
         match message:
             case Progress() | Reply():
-                self._roster.heard(name, message, self._labels.count)
+                self._membership.heard(name, message)
+                self._delivery.acknowledge(name, message)
                 if isinstance(message, Reply):
                     self._rounds.reply(name, message)
             case Hello():
                 self._greet(name, message)
             case Here():
-                self._roster.still_here(name, message)
+                self._membership.still_here(name, message)
             case Bye():
-                self._rounds.stop_waiting_for(self._roster.left(name=name, bye=message))
+                self._rounds.stop_waiting_for(self._membership.said_goodbye(name, message))
 
     def _greet(self, name: str, hello: Hello) -> None:
         context = self._context
-        if self._roster.may_join(name, hello):
-            member = self._roster.join(name, hello)
-            self._numbers.skip_to(hello.last_round + 1)
+        if self._membership.may_join(name, hello):
+            self._membership.join(name, hello)
+            applied = self._delivery.start(name, hello)
+            self._rounds.numbers.skip_to(hello.last_round + 1)
             questions = tuple((number, each.open_until or 0.0) for number, each in self._questions.open.items())
             task = context.run, context.now, context.settings.spec
-            context.tell(name, Welcome(hello.session, hello.nonce, *task, member.applied, questions, (*CAPABILITIES,)))
+            context.tell(name, Welcome(hello.session, hello.nonce, *task, applied, questions, (*CAPABILITIES,)))
 
     def _from_gateway(self, _topic: str, payload: bytes, retained: bool) -> None:
         message = codec.between_gateways(payload)
         if not isinstance(message, Claim):
             if retained:
-                self._numbers.witness(message)
+                self._rounds.numbers.witness(message)
         elif not retained:
-            self._tenure.contest(message)
+            self._election.contest(message)
 
     def _on_availability(self, topic: str, payload: bytes, retained: bool) -> None:
         if payload == b"offline" and not retained:
-            self._rounds.stop_waiting_for(self._roster.left(will=topic))
+            self._rounds.stop_waiting_for(self._membership.process_ended(topic))
 
     def _on_trigger(self, _topic: str, payload: bytes, retained: bool) -> None:
         _refuse_if(retained)
-        self._tenure.when_serving(partial(self._open, public.parse_trigger(payload), []))
+        self._when_serving(partial(self._open, public.parse_trigger(payload)))
 
     def _on_station(self, _topic: str, payload: bytes, retained: bool) -> None:
         if not retained and (station := self._context.settings.trigger_from):
-            self._tenure.when_serving(partial(self._open, key_in(payload, station.key), []))
+            self._when_serving(partial(self._open, key_in(payload, station.key)))
 
     def _on_answer(self, _topic: str, payload: bytes, retained: bool) -> None:
         _refuse_if(retained)
-        self._tenure.when_serving(partial(self._answers.receive, payload))
+        self._when_serving(lambda: self._take(self._answers.parse(payload)))
 
-    def _on_reference(self, _topic: str, payload: bytes, retained: bool) -> None:
-        if self._reference:
-            self._tenure.when_serving(partial(self._reference.receive, payload, retained))
+    def _on_labeller(self, _topic: str, payload: bytes, retained: bool) -> None:
+        if labeller := self._labeller:
+            self._when_serving(lambda: self._take(labeller.receive(payload, retained)))
+
+    def _when_serving(self, action: Callable[[], object]) -> None:
+        if self._election.serving:
+            action()
+        elif len(self._held) < HELD:
+            self._held.append(action)
+        else:
+            raise BadMessage("busy", "the gateway is starting")
 
     def _take_up(self) -> None:
-        context, held = self._context, self._tenure.advance()
-        if self._tenure.serving:
-            for part in (self._numbers, self._questions, self._steady):  # the broker may have lost what it retained
-                part.announce()
-            if every := context.settings.every:
-                self._timer = context.now + min(every, STAGGER) * chance(context.name)
+        context = self._context
+        self._election.on("waited")
+        if not self._election.serving:
+            return
+        for part in (self._rounds.numbers, self._questions, self._decisions.debouncer):
+            part.announce()  # the broker may have lost what it retained
+        if (every := context.settings.every) and not context.settings.lockstep:
+            self._timer = context.now + min(every, STAGGER) * chance(context.name)
+        held, self._held = self._held, []
         for action in held:
             self._attempt("a public topic", action)
+            self._decide_closed()
 
-    def _open(self, key: str | None, answers: list[Answer]) -> None:
-        self._rounds.start(key, self._questions.advance(), self._labels.count, answers)
+    def _open(self, key: str | None) -> OpenRound:
+        self._engine.set_time(self._context.now, self._context.wall())
+        return self._rounds.start(key, self._engine.open_round())
 
-    def _decide(self, closed: OpenRound) -> None:
-        round = self._decisions.decide(closed)
-        if self._context.store.fault:
-            self._save_at = min(self._save_at, self._context.now + RETRY_EVERY)
-        self._attempt("a span", self._answers.decided, closed, round)
-        if self._reference:
-            self._reference.decided(round)
+    def _take(self, answer: Answer | None, decided: Round | None = None) -> None:
+        if answer and (wait := self._answers.take(answer, decided)):
+            (wait.round or self._open(None)).answers.append(answer)
+
+    def _decide_closed(self, until: float = -math.inf) -> None:
+        """Decide the rounds that have all their votes, and those whose deadline is no later than `until`."""
+        while closed := self._rounds.pop_closed(until):
+            round = self._decisions.decide(closed)
+            if self._context.store.fault:
+                self._save_at = min(self._save_at, self._context.now + RETRY_EVERY)
+            for answer in closed.answers:
+                self._attempt("an answer", self._take, answer, round)
+            self._attempt("a span", self._answers.continue_span, round)
+            if self._labeller:
+                self._attempt("answers_from", self._take, self._labeller.answer_for(round), round)
 
     def _save(self) -> None:
         store = self._context.store
@@ -219,8 +245,9 @@ class Task:
         self._questions.expire()
         with suppress(OSError), store.durably():
             self._decisions.tidy()
-            for part in (self._numbers, self._judge.checkpointed, self._roster, self._questions, self._steady):
+            for part in (self._rounds.numbers, self._stored, self._membership, self._questions):
                 part.save()
+            self._decisions.debouncer.save()
             store.put("running_time", self._context.now)
 
 

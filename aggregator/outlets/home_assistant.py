@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from aggregator.core.steady import UNKNOWN
+from aggregator.core.rounds.debouncer import UNKNOWN
 from hb_runtime.loop import Handler
 from protocol.topics import Send, Topics
 

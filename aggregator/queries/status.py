@@ -7,7 +7,7 @@ import msgspec
 
 from aggregator.asking import spot_checks
 from aggregator.config import Config
-from aggregator.core.decisions import decision_of
+from aggregator.core.rounds.decisions import decision_of
 from aggregator.store import path_of
 from hb_runtime.store import state_files
 from hb_runtime.store.plain import unpack

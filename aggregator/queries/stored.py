@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 import msgspec
 
 from aggregator.config import Config
-from aggregator.core.questions import question_of
 from aggregator.core.records import Round
+from aggregator.core.rounds.questions import question_of
 from aggregator.core.settings import TaskSettings
 from aggregator.store import MIGRATIONS, path_of, round_from
 from hb_runtime.errors import Failure

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from aggregator import queries
-from aggregator.core.decisions import decision_of
+from aggregator.core.rounds.decisions import decision_of
 from aggregator.queries import labels
 from aggregator.queries.advice import advise
 from aggregator.queries.stored import round_numbered

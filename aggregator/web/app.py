@@ -20,8 +20,8 @@ from hb_runtime.errors import Failure
 from .api import Api, as_json
 from .gateway import Gateway
 from .guard import HEADERS, LOGIN_LASTS, Guard
+from .health import HealthMonitor
 from .pages import Pages
-from .pulse import Pulse
 from .requests import body_of
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ _OPEN = ("/healthz", "/login", "/static/")
 _FOR_SCRIPTS = ("/api/", "/metrics", "/healthz")
 
 
-def make_app(config: Config, web: Web, pulse: Pulse) -> Starlette:
-    gateway = Gateway(config, pulse)
+def make_app(config: Config, web: Web, health: HealthMonitor) -> Starlette:
+    gateway = Gateway(config, health)
     pages = Pages(gateway, has_login=web.token is not None)
     front = _Front(gateway, Guard(web), pages)
     return Starlette(
@@ -83,9 +83,9 @@ class _Front:
 
     async def metrics(self, _request: Request) -> Response:
         def text() -> bytes:
-            tasks, pulse = self._gateway.config.tasks, self._gateway.pulse
+            tasks, health = self._gateway.config.tasks, self._gateway.health
             statuses = {task: self._gateway.status(task) for task in tasks}
-            return Metrics(statuses, {task: pulse.report(task)["latency"] for task in tasks}, pulse.linked).text()
+            return Metrics(statuses, {task: health.report(task)["latency"] for task in tasks}, health.linked).text()
 
         return Response(await self._gateway.read(text), media_type=MEDIA_TYPE)
 

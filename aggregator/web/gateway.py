@@ -19,7 +19,7 @@ from aggregator.queries import labels
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
-from .pulse import Pulse, Report
+from .health import HealthMonitor, Report
 
 ANSWERS_AT_ONCE = 4  # each holds a thread and a connection to the broker
 AGEING = 30.0  # seconds after which a page is drawn again though nothing happened, as its timeline moves
@@ -35,9 +35,9 @@ class _Seen:
 
 
 class Gateway:
-    def __init__(self, config: Config, pulse: Pulse) -> None:
-        self.config, self.pulse = config, pulse
-        self._seen = {task: _Seen(pulse.report(task), 0) for task in config.tasks}
+    def __init__(self, config: Config, health: HealthMonitor) -> None:
+        self.config, self.health = config, health
+        self._seen = {task: _Seen(health.report(task), 0) for task in config.tasks}
         self._run = os.urandom(4).hex()
         self._reading, self._answering = asyncio.Lock(), asyncio.Semaphore(ANSWERS_AT_ONCE)
 
@@ -47,7 +47,7 @@ class Gateway:
         return task
 
     def problem(self) -> str | None:
-        return self.pulse.problem(time.monotonic())
+        return self.health.problem(time.monotonic())
 
     async def read(self, work: Callable[[], T]) -> T:
         """One at a time, so that a round competes with one thread however many browsers there are."""
@@ -71,11 +71,11 @@ class Gateway:
 
     async def answer(self, task: str, answer: Answer) -> tuple[Receipt, list[Answer]]:
         """The receipt, and the answers that would undo it. Raises Failure."""
-        if not self.pulse.linked:
+        if not self.health.linked:
             raise Failure("the gateway has no link to the broker; answer again once it has")
         async with self._answering:
             result = await anyio.to_thread.run_sync(self._give, task, answer)
-        self._seen[task] = _Seen(self.pulse.report(task), self._seen[task].version + 1)
+        self._seen[task] = _Seen(self.health.report(task), self._seen[task].version + 1)
         return result
 
     def _give(self, task: str, answer: Answer) -> tuple[Receipt, list[Answer]]:
@@ -87,7 +87,7 @@ class Gateway:
             return receipt, labels.undoing(db, before, receipt.rounds or [receipt.round or 0])
 
     def _look(self, task: str) -> _Seen:
-        seen, report = self._seen[task], self.pulse.report(task)
+        seen, report = self._seen[task], self.health.report(task)
         if report is not seen.report:
             seen = self._seen[task] = _Seen(report, seen.version + 1)
         return seen

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from aggregator import queries
 from aggregator.asking import budget, spot_checks
-from aggregator.core.questions import question_of
+from aggregator.core.rounds.questions import question_of
 from aggregator.queries import labels, timeline
 from aggregator.queries.advice import advise
 from aggregator.queries.stored import round_numbered

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from aggregator.config import Config, Web
 
-from .pulse import Pulse
+from .health import HealthMonitor
 
 if TYPE_CHECKING:
     import uvicorn
@@ -25,14 +25,14 @@ STOP_WAIT = 0.5  # seconds for requests under way, when the gateway stops
 
 
 @contextmanager
-def serving(config: Config, web: Web, pulse: Pulse) -> Iterator[None]:
+def serving(config: Config, web: Web, health: HealthMonitor) -> Iterator[None]:
     """Whatever keeps the page from starting is logged in one line, and the gateway goes on without it."""
     listener = _listen(config, web)
     if listener is None:
         yield
         return
     sys.setswitchinterval(SWITCH_INTERVAL)
-    thread = _Thread(config, web, pulse, listener)
+    thread = _Thread(config, web, health, listener)
     thread.start()
     try:
         yield
@@ -64,10 +64,10 @@ def _listen(config: Config, web: Web) -> socket.socket | None:
 
 
 class _Thread(threading.Thread):
-    def __init__(self, config: Config, web: Web, pulse: Pulse, listener: socket.socket) -> None:
+    def __init__(self, config: Config, web: Web, health: HealthMonitor, listener: socket.socket) -> None:
         super().__init__(name="web", daemon=True)
         self.server: uvicorn.Server | None = None
-        self._config, self._web, self._pulse, self._listener = config, web, pulse, listener
+        self._config, self._web, self._health, self._listener = config, web, health, listener
 
     def run(self) -> None:
         with self._listener:
@@ -78,7 +78,7 @@ class _Thread(threading.Thread):
             except ImportError as error:
                 log.warning("no page: %s; to mend it: pip install --upgrade 'hedged-bandits[web]'", error)
                 return
-            app = make_app(self._config, self._web, self._pulse)
+            app = make_app(self._config, self._web, self._health)
             options = uvicorn.Config(
                 app, log_config=None, log_level="error", lifespan="off", ws="none", server_header=False
             )

@@ -1,6 +1,6 @@
 """The logic of one agent, with no network, disk or clock of its own."""
 
 from .agent import Agent
-from .stored_learner import Setup
+from .voter import Setup
 
 __all__ = ["Agent", "Setup"]

@@ -29,7 +29,8 @@ from protocol.messages import (
 from protocol.spec import CAPABILITIES
 from protocol.topics import Send, Topics
 
-from .stored_learner import Setup, StoredLearner
+from .stored_learner import StoredLearner
+from .voter import Setup
 
 log = logging.getLogger(__name__)
 

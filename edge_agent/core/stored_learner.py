@@ -2,16 +2,14 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from edge_agent.learning import LEARNERS, Feature, Learner
-from edge_agent.learning.given import UserRule, bind_rules
+from edge_agent.learning import Learner
 from hb_maths.checkpoints import CheckpointedModel, Storage, memo_for
 from hb_maths.model import Memo, Plain
 from protocol import limits
@@ -19,20 +17,11 @@ from protocol.messages import Label, Open, Welcome
 from protocol.spec import TaskSpec
 from protocol.votes import Reading, Vote
 
+from .voter import Setup, Voter
+
 log = logging.getLogger(__name__)
 
 GRACE = 600.0  # seconds that readings outlive their time, as the gateway's clock steps back when it crashes
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What an agent is, apart from where its readings come from."""
-
-    name: str
-    features: Sequence[Feature]
-    rules: Mapping[str, UserRule] = field(default_factory=dict)
-    share_readings: bool = False
-    find_learner: Callable[[str], Callable[..., Learner]] = LEARNERS.__getitem__  # by the name that the gateway gives
 
 
 class Standing(Struct):
@@ -84,14 +73,14 @@ class StoredLearner:
         Raises ValueError, with nothing changed, if the task's learner cannot be had here.
         """
         if not self._joined or welcome.spec != self._spec:
-            self._make = self._setup.find_learner(welcome.spec.learner)
+            self._voter = Voter(self._setup, welcome.spec)
             if self._joined:
                 self._checkpointed.save()
             spec = self._spec = welcome.spec
             uniform = msgspec.structs.asdict(spec.uniform)
             shape = (spec.learner, spec.classes, uniform, tuple(self._setup.features), list(self._setup.rules))
             self._layout = zlib.crc32(msgspec.json.encode(shape))
-            self._checkpointed = CheckpointedModel(self._journal, spec.learner, self._build, self._teach)
+            self._checkpointed = CheckpointedModel(self._journal, spec.learner, self._voter.new_learner, self._teach)
             self._joined = True
         # After a gateway is restored from a backup, this steps back. What was learnt meanwhile stays: it was true.
         self.standing.applied = welcome.applied
@@ -107,11 +96,7 @@ class StoredLearner:
         return True
 
     def vote(self, opening: Open, reading: Reading) -> tuple[Vote, Memo]:
-        vote, memo = self._checkpointed.model.predict(reading, opening.clock)
-        if self._setup.share_readings and self._spec.instances:
-            numbers = {name: value for name, value in reading.items() if not isinstance(value, str)}
-            vote = msgspec.structs.replace(vote, instance=numbers)
-        return vote, memo
+        return self._voter.vote(self._checkpointed.model, reading, opening.clock)
 
     def remember(self, opening: Open, reading: Reading, memo: Memo) -> None:
         record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version)
@@ -162,10 +147,6 @@ class StoredLearner:
 
     def _put(self, standing: Standing) -> None:
         self._journal.put("standing", msgspec.structs.asdict(standing))
-
-    def _build(self) -> Learner:
-        rules = bind_rules(self._setup.rules, self._spec.classes)
-        return self._make(self._spec, self._setup.features, rules, self._setup.name)
 
     def _teach(self, learner: Learner, record: Plain, truth: str) -> None:
         if truth in self._spec.classes:

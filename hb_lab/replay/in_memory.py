@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from aggregator import config as gateway_config
-from aggregator.hosted import Hosted
+from aggregator.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent.run import open_agent
 from edge_agent.source import Sample
@@ -53,7 +53,7 @@ class _InMemory(Stage):
         config = agent_config.Config(nowhere, topics.prefix, state_dir, agents)
         sources = {name: _Columns(device.columns, lambda: self._row) for name, device in plan.devices.items()}
         gateway = gateway_config.Config(nowhere, topics.prefix, Path(), state_dir, {task: plan.settings})
-        world.start(lambda around: [Hosted(gateway, task, around, show_after=math.inf)])
+        world.start(lambda around: [TaskRunner(gateway, task, around, show_after=math.inf)])
         world.start(lambda around: [open_agent(config, agents[name], sources[name], around) for name in agents])
         world.run(1)
 

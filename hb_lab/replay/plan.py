@@ -22,7 +22,7 @@ from .devices import Device
 log = logging.getLogger(__name__)
 
 # Rows come in lockstep, and only the rounds that were asked about are answered.
-_LOCKSTEP = {"deadline": "60s", "keep": "1s", "teaching": {"keep_keyed": "1s", "expire": "1000d"}}
+_LOCKSTEP = {"lockstep": True, "deadline": "60s", "keep": "1s", "teaching": {"keep_keyed": "1s", "expire": "1000d"}}
 _LIVE_ONLY = ("teaching", "output", "trigger_from", "agents")
 
 
@@ -79,11 +79,11 @@ def make_plan(
     for name in stream.classes:
         if settings.class_named(name) is None:
             raise BadInput(f'--set: classes: {file} has the class "{name}"; add it')
-    if settings.budget.per_second:
-        task["budget"] = _as_share(settings.budget, settings.every or stream.spacing)
+    if settings.budget.per_second and not settings.every:
+        task["budget"] = _as_share(settings.budget, stream.spacing)
     if ignored := [key for key in _LIVE_ONLY if key in task]:
         log.warning("%s has no effect in a replay", " and ".join(ignored))
-    task = {key: value for key, value in task.items() if key not in (*_LIVE_ONLY, "every")} | _LOCKSTEP
+    task = {key: value for key, value in task.items() if key not in _LIVE_ONLY} | _LOCKSTEP
     task["fuser"] = plugins.anchored(settings.fuser, Path())
     cast = {
         name: Device(list(columns), *((devices[name].rule, devices[name].range) if devices else ()))

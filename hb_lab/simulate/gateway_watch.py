@@ -7,7 +7,7 @@ from typing import Any
 
 from aggregator.asking.budget import BUCKET
 from aggregator.core.settings import TaskSettings
-from aggregator.hosted import Hosted
+from aggregator.task_runner import TaskRunner
 from protocol import codec
 from protocol.messages import Label, Open
 from protocol.topics import Topics
@@ -119,7 +119,7 @@ class GatewayWatch(Observer):
         self.opened[opening.run, round] = self._undecided[round] = now
         self._next_round_by = now + (self._settings.every or math.inf) + LATE
         self._network.tally["rounds"] += 1
-        if self.host.disk.full and isinstance(self.host.node, Hosted):
+        if self.host.disk.full and isinstance(self.host.node, TaskRunner):
             expect(now < self._reported_by or self.host.node.report["fault"], 6, "a full disk is not reported")
             self._reported_by = min(self._reported_by, now + REPORTING)
 

@@ -9,7 +9,7 @@ from random import Random
 
 from aggregator import config as gateway_config
 from aggregator import store as task_store
-from aggregator.hosted import Hosted
+from aggregator.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent import store as agent_store
 from edge_agent.run import open_agent
@@ -124,7 +124,7 @@ class _Scenario(Observer):
 
     def _check_in_step(self) -> None:
         gateway, labels = self._gateway.host.node, len(self._gateway.log)
-        assert isinstance(gateway, Hosted)
+        assert isinstance(gateway, TaskRunner)
         expect(not gateway.report["fault"], 6, "a disk that has room again is not used")
         for agent in self._agents:
             name, shown = agent.host.name, gateway.report["agents"].get(agent.host.name, {})
@@ -135,7 +135,7 @@ class _Scenario(Observer):
 
     def _add_gateway(self) -> Host:
         disk = Disk(task_store.MIGRATIONS, self._network.tally)
-        assemble = partial(Hosted, self._config, _TOPICS.task, show_after=1.0)
+        assemble = partial(TaskRunner, self._config, _TOPICS.task, show_after=1.0)
         self._network.hosts.append(Host("gateway", disk, assemble, _TOPICS.availability()))
         return self._network.hosts[-1]
 

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from edge_agent.learning import LEARNERS
 from hb_lab.offline import Task
+from hb_lab.processes import as_toml
 from hb_lab.replay.cli import command as replay
 
 CLASSES = ["empty", "occupied"]
@@ -60,6 +61,32 @@ def test_a_task_decides_and_asks_as_replay_does(office, overrides):
         if decision.asked:
             task.learn(decision, row["label"])
     assert ours == [(line["decision"], line["asked"] == "1") for line in lines]
+
+
+def test_a_timed_task_asks_alike_live_in_replay_and_offline(office, site):
+    """With late answers, an open question holds back the next."""
+    delay, settings = 6, {"every": "1m", "budget": "48/day", "spot_checks": 0}
+    flags = [f"--set={key}={value}" for key, value in settings.items()]
+    replayed("--device", "desk=co2", "--label-delay", str(delay), "--decisions", "out.csv", *flags)
+    lines = csv.DictReader(Path("out.csv").read_text().splitlines())
+    task, offline, live = Task(CLASSES, {"desk": ["co2"]}, **settings), [], []
+    site.agent('[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "room" }')
+    site.gateway(as_toml({"task": {"office": {"classes": CLASSES, **settings}}}))
+    for at, row in enumerate(office):
+        if at >= delay and offline[at - delay].asked:
+            task.learn(offline[at - delay], office[at - delay]["label"])
+        if at >= delay and live[at - delay]["asked"]:
+            site.answer({"round": live[at - delay]["round"], "class": office[at - delay]["label"]})
+        offline.append(task.predict(row))
+        site.publish("room", row["co2"])
+        site.run(60)
+        live.append(site.last("decision"))
+    assert [(each.class_, each.asked) for each in offline] == [
+        (each["decision"], each["asked"] == "1") for each in lines
+    ]
+    for asked in ([each.asked for each in offline], [each["asked"] for each in live]):
+        rows = np.flatnonzero(asked)
+        assert len(rows) > 1 and np.diff(rows).min() >= delay
 
 
 def test_the_fuser_of_the_page_follows_the_better_agent_in_replay(office):

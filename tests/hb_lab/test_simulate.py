@@ -3,10 +3,10 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from aggregator.core import roster
-from aggregator.core.numbers import Numbers
-from aggregator.core.questions import Questions
-from aggregator.core.tenure import Tenure
+from aggregator.core.rounds.numbers import RoundNumbers
+from aggregator.core.rounds.questions import Questions
+from aggregator.core.session import membership
+from aggregator.core.session.election import GatewayElection
 from aggregator.store import TaskStore
 from edge_agent.core import agent
 from edge_agent.core.stored_learner import StoredLearner
@@ -39,15 +39,15 @@ BREAKAGES = {
     "a commit does not wait for the disk": (1, Database, "_sync", lambda db, _: db.rows("PRAGMA synchronous = 1")),
     "an agent does not keep the reading of a question": (1, StoredLearner, "keep", nothing),
     "a second truth does not replace the first": (1, Journal, "amend", nothing),
-    "round numbers are not reserved": (2, Numbers, "_reserve", nothing),
+    "round numbers are not reserved": (2, RoundNumbers, "_reserve", nothing),
     "an agent saves every five minutes": (2, agent, "SAVE_EVERY", 300),
-    "a silent agent is waited for ever": (3, roster, "MISSES", 1000),
+    "a silent agent is waited for ever": (3, membership, "MISSES", 1000),
     "an agent votes on its backlog": (4, agent, "CLOCK_DRIFT", 1),
     "the budget is not stored": (5, Questions, "save", nothing),
     "a full disk is not reported": (6, TaskStore, "fault", property(nothing)),
     "nothing that is held is ever released": (7, Journal, "release", nothing),
     "an agent saves every round": (7, agent, "SAVE_EVERY", 1),
-    "a second gateway is not contested": (8, Tenure, "contest", nothing),
+    "a second gateway is not contested": (8, GatewayElection, "contest", nothing),
 }
 
 
@@ -61,6 +61,6 @@ def test_a_broken_safeguard_is_caught(monkeypatch, breakage):
 
 
 def test_a_failure_names_its_seed(monkeypatch):
-    monkeypatch.setattr(Tenure, "contest", nothing)
+    monkeypatch.setattr(GatewayElection, "contest", nothing)
     done = CliRunner().invoke(command, ["--seed", "5"])
     assert done.exit_code == 1 and "FAILED seed 5: " in done.stdout and "hb-lab simulate --seed 5" in done.stdout

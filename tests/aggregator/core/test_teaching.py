@@ -214,7 +214,7 @@ def test_an_answer_about_now_gets_a_fresh_reading_when_rounds_are_rare(site, off
     assert site.last("decision")["time"] == timestamp(site.world.wall())
 
 
-def test_a_borrowed_sensor_teaches(site, office):
+def test_another_devices_sensor_teaches(site, office):
     source = '{ mqtt = "radar", field = "presence", map = { true = "occupied", false = "empty" }, max_age = "10m" }'
     office(f'every = "10s"\nteaching.answers_from = {source}')
     for co2, presence in [(450, False), (950, "ON")] * 3:

@@ -11,7 +11,7 @@ from hb_runtime.errors import BadInput
 
 from .config import Config, ensemble_of
 from .core.context import Context
-from .core.task import Task
+from .core.task import TaskCore
 from .store import MIGRATIONS, TaskStore, path_of
 
 SHOW_AFTER = 0.05  # seconds from a change until readers see it
@@ -29,13 +29,15 @@ def check_labelled(config: Config, task: str, labelled: Iterable[str]) -> None:
             )
 
 
-class Hosted:
+class TaskRunner:
+    """Runs one task as a node of the loop, and keeps its `report` fresh for the page and the commands."""
+
     def __init__(self, config: Config, name: str, env: Environment, show_after: float = SHOW_AFTER) -> None:
         settings = config.tasks[name]
         self._store = TaskStore(env.database(path_of(config.state_dir, name), MIGRATIONS))
         check_labelled(config, name, self._store.labelled_classes())
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw())
-        self._task = Task(context, partial(ensemble_of, settings, config.path.parent), env.now())
+        self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
         self._show_at = math.inf

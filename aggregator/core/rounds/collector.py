@@ -1,19 +1,19 @@
 """Rounds from opening to closing: who is waited for, and until when."""
 
 import math
-from collections.abc import Callable
+from collections import deque
 from dataclasses import dataclass, field
 
+from aggregator.core.context import Context
+from aggregator.core.records import Kept
+from aggregator.core.session.membership import Membership
 from protocol import limits
 from protocol.errors import BadMessage
 from protocol.messages import Open, Reply
 from protocol.public import Answer
 from protocol.votes import Vote
 
-from .context import Context
-from .numbers import Numbers
-from .records import Kept
-from .roster import Roster
+from .numbers import RoundNumbers
 
 SAMPLE_EVERY = 60.0  # seconds between the timed rounds that outlast thinning
 UNTHINNED = 3600.0  # seconds for which every timed round can be labelled
@@ -22,6 +22,8 @@ REMEMBERED = 100  # closed rounds in which a reply still counts as a sign of lif
 
 @dataclass(slots=True)
 class OpenRound:
+    """A round that is waiting for its votes."""
+
     number: int
     key: str | None
     at: float
@@ -35,9 +37,13 @@ class OpenRound:
     answers: list[Answer] = field(default_factory=list)  # that came before the decision
 
 
-class Rounds:
-    def __init__(self, context: Context, roster: Roster, numbers: Numbers, decide: Callable[[OpenRound], None]) -> None:
-        self._context, self._roster, self._numbers, self._decide = context, roster, numbers, decide
+class VoteCollector:
+    """Opens rounds and collects their votes. `pop_closed` gives each round that is ready for its decision."""
+
+    def __init__(self, context: Context, membership: Membership) -> None:
+        self._context, self._membership = context, membership
+        self.numbers = RoundNumbers(context)
+        self._complete: deque[int] = deque()  # open rounds that wait for nobody
         self.open: dict[int, OpenRound] = {}  # oldest first
         self._deadlines: dict[int, float] = {}
         self._sample_at = 0.0
@@ -46,7 +52,7 @@ class Rounds:
     def due(self) -> float:
         return next(iter(self.open.values())).deadline if self.open else math.inf
 
-    def start(self, key: str | None, clock: float, labels: int, answers: list[Answer]) -> None:
+    def start(self, key: str | None, clock: float) -> OpenRound:
         context, teaching = self._context, self._context.settings.teaching
         if len(self.open) >= limits.OPEN_ROUNDS:
             raise BadMessage("busy", f"{limits.OPEN_ROUNDS} rounds are open already")
@@ -57,19 +63,20 @@ class Rounds:
             self._sample_at = (context.now // SAMPLE_EVERY + 1) * SAMPLE_EVERY
         else:
             kept, keep_for = Kept.TIMED, min(UNTHINNED, teaching.keep_timed)
-        number, now = self._numbers.take(), context.now
-        context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, labels))
+        number, now = self.numbers.take(), context.now
+        context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, context.labels))
         deadline = self._deadlines[number] = now + context.settings.deadline
         if len(self._deadlines) > REMEMBERED + len(self.open):
             del self._deadlines[next(iter(self._deadlines))]
-        online = self._roster.online()
-        round = OpenRound(number, key, now, context.wall(), deadline, kept, now + keep_for, online, answers=answers)
+        online = self._membership.online()
+        round = OpenRound(number, key, now, context.wall(), deadline, kept, now + keep_for, online)
         self.open[number] = round
-        self._close_if_complete(round)
+        self._note_if_complete(round)
+        return round
 
     def reply(self, name: str, reply: Reply) -> None:
-        vote, member = reply.vote, self._roster.members[name]
-        if self._numbers.is_future(reply.round):
+        vote, member = reply.vote, self._membership.members[name]
+        if self.numbers.is_future(reply.round):
             raise BadMessage("future-round", f"round {reply.round} has not been opened")
         if vote is not None:
             _check(vote, len(self._context.settings.classes))
@@ -83,23 +90,28 @@ class Rounds:
             else:
                 round.abstained[name] = member.reason
             round.awaited.discard(name)
-            self._close_if_complete(round)
+            self._note_if_complete(round)
 
     def stop_waiting_for(self, names: list[str]) -> None:
         for round in list(self.open.values()):
             round.awaited.difference_update(names)
-            self._close_if_complete(round)
+            self._note_if_complete(round)
 
-    def close_due(self, until: float) -> None:
-        while self.open and self.due <= until:
-            round = self.open.pop(next(iter(self.open)))
-            for name in round.awaited & self._roster.members.keys():
-                self._roster.members[name].missed += 1
-            self._decide(round)
+    def pop_closed(self, until: float) -> OpenRound | None:
+        """A round that waits for nobody, or else one whose deadline is no later than `until`."""
+        while self._complete:
+            if round := self.open.pop(self._complete.popleft(), None):
+                return round
+        if not self.open or self.due > until:
+            return None
+        round = self.open.pop(next(iter(self.open)))
+        for name in round.awaited & self._membership.members.keys():
+            self._membership.members[name].missed += 1
+        return round
 
-    def _close_if_complete(self, round: OpenRound) -> None:
-        if not round.awaited and round.number in self.open:
-            self._decide(self.open.pop(round.number))
+    def _note_if_complete(self, round: OpenRound) -> None:
+        if not round.awaited:
+            self._complete.append(round.number)
 
 
 def _check(vote: Vote, classes: int) -> None:

@@ -6,8 +6,8 @@ from protocol import limits
 from protocol.errors import BadMessage
 
 
-class Allowance:
-    """`limits.BURST` at once, and then `limits.RATE` a second."""
+class RateLimit:
+    """Refuses what comes too often. It allows `limits.BURST` at once, and then `limits.RATE` a second."""
 
     def __init__(self, what: str) -> None:
         self._what = what

@@ -1,12 +1,12 @@
 """The `state` topic: the decision, steadied so that a light does not flap."""
 
-from .context import Context
+from aggregator.core.context import Context
 
 UNKNOWN = "unknown"
 
 
-class Steady:
-    """A state stands until no decision has backed it for `hold`. A new one must have `min_confidence`."""
+class Debouncer:
+    """Publishes `state`, which stands until no decision has backed it for `hold`. A new one needs `min_confidence`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context

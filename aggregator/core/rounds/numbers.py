@@ -6,10 +6,9 @@ mark as a copy, the reservation that the broker retains, and the last round that
 
 from contextlib import suppress
 
+from aggregator.core.context import Context
 from protocol import codec
 from protocol.messages import Reserved
-
-from .context import Context
 
 BLOCK = 1000  # rounds between syncs; a crash skips at most this many numbers
 LEAP = 1_000_000  # numbers that a copy skips, with FASTEST more for each second of its age
@@ -17,7 +16,9 @@ FASTEST = 100  # rounds a second
 CREDIBLE = 2**52  # half of all numbers; no witness can use up the rest
 
 
-class Numbers:
+class RoundNumbers:
+    """Hands out round numbers that only rise, also after a crash or a restore."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._below: int

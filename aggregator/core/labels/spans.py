@@ -1,37 +1,30 @@
 """Answers about a past time or a span: which rounds get the labels, now and as the span goes on."""
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import convert
 from msgspec.structs import replace
 
+from aggregator.core.context import Context
+from aggregator.core.records import Round, RunningSpan
+from aggregator.core.rounds.collector import SAMPLE_EVERY
 from protocol.errors import BadMessage
-from protocol.public import Answer, Outcome
+from protocol.public import Answer
 
-from .context import Context
-from .labels import LabelLog
-from .records import Round
-from .rounds import SAMPLE_EVERY
+from .log import Placement
 
 SPAN_LABELS = 10  # at most, from one span; its rounds are too much alike to deserve more
 CLOCK_SKEW = 30.0  # seconds by which the clock of whoever answers may be ahead
 SPAN_CORRECTIONS = 200  # earlier labels that one span may correct or withdraw
 
 
-class Plan(Struct):
-    """The part of a span that lies ahead. A newer one takes its place."""
-
-    truth: str = ""
-    times: list[float] = []  # running times; the first round from each on is labelled
-    end: float = 0.0
-    end_wall: float = 0.0
-
-
 class Spans:
-    def __init__(self, context: Context, labels: LabelLog) -> None:
-        self._context, self._labels = context, labels
-        self._plan = convert(context.store.get("plan") or {}, Plan)
+    """Finds the rounds of a time or a span, and follows the span that is still running."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.running = convert(context.store.get("plan") or {}, RunningSpan)
         # Running time stood still during the stop, and the span did not.
-        if self._plan.truth not in context.settings.classes or context.wall() > self._plan.end_wall:
-            self._plan = Plan()
+        if self.running.truth not in context.settings.classes or context.wall() > self.running.end_wall:
+            self.running = RunningSpan()
 
     def round_at(self, wall: float, *, labelled: bool = False) -> Round:
         """With `labelled`, a round that has a label is preferred to a nearer one."""
@@ -45,7 +38,7 @@ class Spans:
             return round
         raise BadMessage("too-old", "no readings are kept from that time: it is too long ago, or no round ran then")
 
-    def teach(self, answer: Answer) -> None:
+    def resolve(self, answer: Answer) -> Placement:
         context, wall = self._context, self._context.wall()
         try:
             start, end = answer.span(wall)
@@ -57,33 +50,22 @@ class Spans:
         found = [context.store.teachable_near(time, start, end, context.now) for time in times if time <= wall]
         found += context.store.labelled_between(start, end, SPAN_CORRECTIONS)
         rounds = sorted({round.number: round for round in found if round}.values(), key=lambda round: round.number)
-        plan = self._plan
         if end > wall:
             ahead = [context.now + time - wall for time in times if time > wall]
-            plan = Plan(answer.class_ or "", ahead, context.now + end - wall, end)
-        elif not rounds:
+            span = RunningSpan(answer.class_ or "", ahead, context.now + end - wall, end)
+            return Placement(rounds, "withdrawn" if answer.withdraw else "planned", span=span)
+        if not rounds:
             raise BadMessage("too-old", "no readings are kept from that span: it is too long ago, or no round ran then")
+        return Placement(rounds)
 
-        def store_plan() -> None:
-            if end > wall:
-                context.store.put("plan", to_builtins(plan))
+    def is_contradicted_by(self, truth_now: str | None) -> bool:
+        return bool(self.running.times) and truth_now != self.running.truth
 
-        outcome: Outcome = "repeated" if end <= wall else "withdrawn" if answer.withdraw else "planned"
-        self._labels.commit(answer, rounds, also=store_plan, outcome=outcome)
-        self._plan = plan
-
-    def contradict(self, truth: str | None) -> None:
-        """Somebody says what is true now. If the running span says otherwise, it is over."""
-        if self._plan.times and truth != self._plan.truth:
-            self._keep(Plan())
-
-    def decided(self, round: Round) -> None:
-        plan = self._plan
-        if plan.times and round.at >= plan.times[0]:
-            self._keep(replace(plan, times=[time for time in plan.times if time > round.at]))
-            if round.at <= plan.end and self._context.store.label_of(round.number) is None:
-                self._labels.commit(Answer(plan.truth), [round], confirm=False)
-
-    def _keep(self, plan: Plan) -> None:
-        self._plan = plan
-        self._context.store.put("plan", to_builtins(plan))
+    def truth_for(self, decided: Round) -> str | None:
+        """The label that the running span gives a new round, if one is due."""
+        span, store = self.running, self._context.store
+        if not span.times or decided.at < span.times[0]:
+            return None
+        self.running = replace(span, times=[time for time in span.times if time > decided.at])
+        self.running.save(store)
+        return span.truth if decided.at <= span.end and store.label_of(decided.number) is None else None

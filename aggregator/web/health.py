@@ -12,7 +12,9 @@ GRACE = 10.0  # seconds that a note or a round may be overdue; a Pi's card can t
 Report = dict[str, Any]
 
 
-class Pulse:
+class HealthMonitor:
+    """Watches the gateway's loop, link and rounds from inside that loop, and names a problem to any thread."""
+
     def __init__(self, tasks: Mapping[str, TaskSettings], report: Callable[[str], Report], now: float) -> None:
         self.routes: Mapping[str, Handler] = {}
         self.report = report

@@ -1,0 +1,118 @@
+"""The round itself, for the live gateway, replay and `hb_lab.offline`: votes go in, and a decision comes out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from aggregator.asking.policy import Asker
+from aggregator.fusion import Ensemble, Fused
+from hb_maths.model import Memo, Plain
+from protocol import limits
+from protocol.public import Why
+from protocol.votes import Votes
+
+from .settings import TaskSettings
+
+HOLD_BACK = 0.25  # budget intervals for which an open question of a timed task holds back the next
+
+
+@dataclass(slots=True)
+class Verdict:
+    """What the engine makes of one round. The memos are for learning its label, whenever that comes."""
+
+    class_: str | None
+    fused: Fused | None  # None when no agent voted
+    reason: str | None  # for the decision, where the votes do not explain it
+    why: Why | None  # of the question to ask, or None for no question
+    memo: Memo = None
+    asker_memo: Memo = None
+
+
+class DecisionEngine:
+    """Decides each round of a task, decides whether to ask about it, and learns from labels.
+
+    It sends and stores nothing, and reads no clock. `ensemble` gives the one in use, as a stored one is rebuilt when a
+    label is corrected.
+    """
+
+    def __init__(self, settings: TaskSettings, ensemble: Callable[[], Ensemble], now: float = 0.0) -> None:
+        self._settings, self._ensemble = settings, ensemble
+        self.asker = Asker(settings.spec, settings.budget, settings.spot_checks)
+        self.open_questions: dict[int, float] = {}  # when the round of each opened, oldest first
+        self._now, self._quiet = now, False
+        self._waking = 0.0  # seconds that the budget has yet to be paid for
+
+    def set_time(self, now: float, wall: float) -> None:
+        """Give the task's running time, and the time of day. In lockstep, only rounds move the time on."""
+        if not self._settings.lockstep:
+            hours = self._settings.teaching.quiet_hours
+            self._quiet = hours is not None and hours.cover(wall)
+            if not self._quiet:  # the waking hours get the whole day's budget
+                self._waking += (now - self._now) / (hours.waking_share if hours else 1)
+            self._now = now
+
+    def open_round(self) -> float:
+        """Returns the task's age in budget intervals, which is the learners' clock."""
+        if self._settings.lockstep:
+            self._waking = float(self._settings.every or 0)
+            self._now += self._waking
+        self.asker.advance(self._waking)
+        self._waking = 0.0
+        return self.asker.bucket.clock
+
+    def decide(self, votes: Votes, abstained: Mapping[str, str], *, may_ask: bool = True) -> Verdict:
+        """`may_ask` is false when nobody could answer, or somebody has. Follow a question up with `asked`."""
+        may_ask = may_ask and not self._quiet
+        if not votes:
+            why: Why | None = "all" if may_ask and self._settings.budget == "all" else None
+            return Verdict(None, None, _why_no_decision(abstained), why)
+        ensemble = self._ensemble()
+        fused, memo = ensemble.decide(votes)
+        why = asker_memo = None
+        if may_ask:
+            why, asker_memo = self.asker.ask(fused, votes, ensemble.threshold, may_choose=not self._is_held_back())
+        return Verdict(self._settings.classes[fused.choice], fused, None, why, memo, asker_memo)
+
+    def asked(self, round: int, opened_at: float | None = None) -> list[int]:
+        """A question has gone out. Returns the rounds whose questions it closes."""
+        only_latest = self._settings.teaching.answers == "now"  # then every question means "what is true now?"
+        surplus = len(self.open_questions) + 1 - (1 if only_latest else limits.OPEN_QUESTIONS)
+        closed = list(self.open_questions)[:surplus] if surplus > 0 else []
+        for each in closed:
+            self.close_question(each)
+        self.open_questions[round] = self._now if opened_at is None or self._settings.lockstep else opened_at
+        return closed
+
+    def close_question(self, round: int) -> None:
+        """It was answered or skipped, or has expired."""
+        self.open_questions.pop(round, None)
+
+    def learn(self, round: int, verdict: Verdict, y: int) -> None:
+        """All that a round's first label does. The live gateway takes the same steps around its label log."""
+        self.close_question(round)
+        if verdict.memo is not None:
+            self._ensemble().learn(verdict.memo, y)
+        self.answered(verdict.asker_memo, y)
+
+    def answered(self, asker_memo: Memo, y: int) -> None:
+        """The part of learning that a correction does not take back."""
+        if asker_memo is not None:
+            self.asker.answered(asker_memo, y)
+
+    def dump(self) -> Plain:
+        return {"asker": self.asker.dump(), "waking": self._waking}
+
+    def load(self, state: Plain) -> None:
+        self.asker.load(state["asker"])
+        self._waking = state["waking"]
+
+    def _is_held_back(self) -> bool:
+        per_second = self._settings.budget.per_second
+        if not (self.open_questions and self._settings.every and per_second):
+            return False
+        return (self._now - next(reversed(self.open_questions.values()))) * per_second < HOLD_BACK
+
+
+def _why_no_decision(abstained: Mapping[str, str]) -> str:
+    if not abstained:
+        return "no agent is online"
+    return "no agent voted; " + "; ".join(f"{agent}: {reason}" for agent, reason in list(abstained.items())[:3])

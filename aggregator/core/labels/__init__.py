@@ -1,0 +1,1 @@
+"""A label from the answer that gives it to the agents that learn it."""

@@ -1,0 +1,126 @@
+"""Which round an answer is about, or why it is refused."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from aggregator.core.context import Context
+from aggregator.core.records import Round, RunningSpan
+from aggregator.core.rounds.collector import OpenRound, VoteCollector
+from aggregator.core.rounds.questions import Questions
+from protocol.errors import BadMessage
+from protocol.public import Answer
+
+from .log import Placement
+from .spans import Spans
+
+STILL_NOW = 15.0  # seconds; when a timed task's latest round is older, an answer about now gets a round of its own
+EARLY_ANSWERS = 10  # that may wait for one round's decision
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Says that an answer is about a round which has no decision yet."""
+
+    round: OpenRound | None  # None when one must be opened for it
+
+
+class AnswerResolver:
+    """Works out which rounds an answer is about, and changes nothing. A refusal is raised as BadMessage."""
+
+    def __init__(self, context: Context, rounds: VoteCollector, questions: Questions, spans: Spans) -> None:
+        self._context, self._rounds, self._questions, self._spans = context, rounds, questions, spans
+
+    def with_known_class(self, answer: Answer) -> Answer:
+        settings = self._context.settings
+        if answer.withdraw or answer.skip:
+            return answer
+        if known := settings.class_named(answer.class_ or ""):
+            return replace(answer, class_=known)
+        choices = ", ".join(settings.classes)
+        raise BadMessage("unknown-class", f'unknown class "{(answer.class_ or "")[:80]}"; choose from {choices}')
+
+    def resolve(self, answer: Answer, decided: Round | None) -> Placement | Wait:
+        """`decided` is the round that the answer has waited for. With one, it never waits again."""
+        if answer.round is not None or answer.key is not None:
+            return self._named(answer, decided)
+        if answer.skip:
+            raise BadMessage("malformed", '"skip" needs the round of a question')
+        if answer.is_span:
+            return self._spans.resolve(answer)
+        if answer.time:
+            return self._teachable(answer, self._spans.round_at(_seconds(answer), labelled=answer.withdraw))
+        if answer.withdraw:
+            return self._teachable(answer, self._last_labelled())
+        questions = self._questions.open if self._context.settings.teaching.answers == "now" else {}
+        return self._now(answer, decided, next(reversed(questions.values()), None))
+
+    def _last_labelled(self) -> Round:
+        store = self._context.store
+        latest = store.labels_after(self._context.labels - 1, 1)
+        if not (latest and (round := store.round(latest[0].round))):
+            raise BadMessage("unknown-round", "there is no label to withdraw")
+        return round
+
+    def _named(self, answer: Answer, decided: Round | None) -> Placement | Wait:
+        store = self._context.store
+        if answer.round is not None:
+            waiting, round = self._rounds.open.get(answer.round), store.round(answer.round)
+        else:
+            waiting = next((each for each in reversed(self._rounds.open.values()) if each.key == answer.key), None)
+            round = store.latest_round(answer.key)
+        if waiting and not decided:
+            return _wait_for(waiting)
+        if round is None:
+            raise self._missing(answer)
+        if answer.skip:
+            return Placement([round], "skipped")
+        if self._context.settings.teaching.answers == "asked" or not round.why or store.label_of(round.number):
+            return self._teachable(answer, round)
+        if round.moved_to is not None or answer.withdraw:  # the same question is answered again
+            return self._teachable(answer, store.round(round.moved_to or round.number) or round)
+        return self._now(answer, decided, round)
+
+    def _now(self, answer: Answer, decided: Round | None, now_question: Round | None) -> Placement | Wait:
+        context = self._context
+        round = decided or context.store.latest_round()
+        stale = not (round and round.detail.votes) or round.run != context.run or context.now - round.at > STILL_NOW
+        if not decided and self._rounds.open:
+            return _wait_for(next(reversed(self._rounds.open.values())))
+        if not decided and context.settings.every and stale:
+            return Wait(None)
+        if round is None:
+            raise self._missing(answer)
+        span = RunningSpan() if self._spans.is_contradicted_by(answer.class_) else None  # which ends it
+        return Placement(self._teachable(answer, round).rounds, now_question=now_question, span=span)
+
+    def _teachable(self, answer: Answer, round: Round) -> Placement:
+        store = self._context.store
+        if store.held(round.number, self._context.now) is None and store.label_of(round.number) is None:
+            raise self._missing(replace(answer, round=round.number))
+        return Placement([round])
+
+    def _missing(self, answer: Answer) -> BadMessage:
+        if fault := self._context.store.fault:
+            return BadMessage("not-stored", f"the answer was not stored: {fault}")
+        if answer.round is None:
+            what = (
+                "there has been no round yet" if answer.key is None else f'unknown key "{answer.key}": no round has it'
+            )
+            return BadMessage("unknown-round", what)
+        if answer.round == 0 or self._rounds.numbers.is_future(answer.round):
+            return BadMessage("unknown-round", f"unknown round {answer.round}: it has not been opened")
+        return BadMessage("too-old", f"round {answer.round} is too old: its readings are no longer kept")
+
+
+def _wait_for(round: OpenRound) -> Wait:
+    if len(round.answers) >= EARLY_ANSWERS:
+        raise BadMessage("busy", f"round {round.number} is still open; answer after its decision")
+    return Wait(round)
+
+
+def _seconds(answer: Answer) -> float:
+    try:
+        return answer.time.timestamp() if answer.time else 0.0
+    except (ValueError, OverflowError, OSError) as error:
+        raise BadMessage("malformed", f"the time is out of range: {error}") from error

@@ -1,0 +1,80 @@
+"""The way of an answer through the gateway: resolved, committed, confirmed, sent to the agents, and learnt."""
+
+from typing import cast
+
+from aggregator.core.context import Context
+from aggregator.core.rate_limit import RateLimit
+from aggregator.core.records import Round
+from aggregator.core.rounds.collector import VoteCollector
+from aggregator.core.rounds.questions import Questions
+from aggregator.core.rounds.stored_ensemble import StoredEnsemble
+from protocol import public
+from protocol.errors import BadMessage
+from protocol.public import Answer, BadAnswer, Receipt, Refusal
+
+from . import log
+from .answers import AnswerResolver, Wait
+from .delivery import LabelDelivery
+from .log import Placement
+from .spans import Spans
+
+
+class AnswerIntake:
+    """Turns answers into labels, and gives every answer a receipt."""
+
+    def __init__(
+        self,
+        context: Context,
+        rounds: VoteCollector,
+        questions: Questions,
+        ensemble: StoredEnsemble,
+        delivery: LabelDelivery,
+    ) -> None:
+        self._context, self._questions, self._ensemble, self._delivery = context, questions, ensemble, delivery
+        self._spans, self._refusals = Spans(context), RateLimit("refused answers")
+        self._resolver = AnswerResolver(context, rounds, questions, self._spans)
+
+    def parse(self, payload: bytes) -> Answer:
+        try:
+            return public.parse_answer(payload)
+        except BadMessage as bad:
+            error = f'{bad}; an answer looks like {{"round": 812, "class": "{self._context.settings.classes[0]}"}}'
+            self._confirm(Receipt(False, "malformed", error=error, id=bad.id if isinstance(bad, BadAnswer) else None))
+            raise
+
+    def take(self, answer: Answer, decided: Round | None = None) -> Wait | None:
+        """If the answer must wait for a round, give it again once that round is `decided`."""
+        try:
+            if answer.id is not None and (receipt := self._context.store.receipt(answer.fingerprint)):
+                self._confirm(receipt)
+                return None
+            answer = self._resolver.with_known_class(answer)
+            found = self._resolver.resolve(answer, decided)
+            if isinstance(found, Wait):
+                return found
+            self._label(answer, found)
+        except BadMessage as bad:
+            status = cast(Refusal, bad.reason)
+            self._confirm(Receipt(False, status, answer.round, key=answer.key, error=str(bad), id=answer.id))
+        return None
+
+    def continue_span(self, decided: Round) -> None:
+        if truth := self._spans.truth_for(decided):
+            self._label(Answer(truth), Placement([decided]), confirm=False)
+
+    def _label(self, answer: Answer, placement: Placement, *, confirm: bool = True) -> None:
+        done = log.commit(self._context, self._ensemble, self._questions.open, answer, placement)
+        self._spans.running = placement.span or self._spans.running
+        if confirm:
+            self._confirm(done.receipt)
+        self._delivery.send_all()
+        self._questions.closed(done.closed)
+        self._ensemble.catch_up()
+        for number in done.first:
+            y = self._context.settings.classes.index(answer.class_ or "")
+            self._questions.engine.answered(self._ensemble.asker_memo(number), y)
+
+    def _confirm(self, receipt: Receipt) -> None:
+        if not receipt.ok:
+            self._refusals.take(self._context.now)
+        self._context.send(self._context.topics["receipt"], public.encode(receipt), qos=1)

@@ -1,0 +1,196 @@
+"""Which agents a task has, and which of them are there."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Literal
+
+from aggregator.core.context import Context
+from aggregator.core.rate_limit import RateLimit
+from protocol import limits
+from protocol.errors import BadMessage
+from protocol.messages import Bye, Hello, Here, Probe, Progress, Refused, Reply, RollCall
+from protocol.spec import CAPABILITIES
+from protocol.topics import check_name
+
+log = logging.getLogger(__name__)
+
+MISSES = 3  # rounds in a row after which an agent is no longer waited for
+PROBE_WAIT = 1.4  # seconds for an agent to show that it lives, before a namesake takes its place
+
+
+class Presence(Enum):
+    """What the gateway knows of whether an agent is there."""
+
+    UNKNOWN = auto()  # not heard since the gateway connected, so it may well be
+    PRESENT = auto()
+    LEFT = auto()  # it said goodbye, or its will did
+
+
+Event = Literal["heard", "goodbye", "link lost"]
+
+TRANSITIONS: dict[Presence, dict[Event, Presence]] = {
+    Presence.UNKNOWN: {"heard": Presence.PRESENT},
+    Presence.PRESENT: {"goodbye": Presence.LEFT, "link lost": Presence.UNKNOWN},
+    Presence.LEFT: {"heard": Presence.PRESENT},
+}
+
+
+@dataclass(slots=True)
+class Cursor:
+    """An agent's place in the label log. Only `LabelDelivery` moves it."""
+
+    applied: int = 0
+    unlearnt: int = 0
+    sent: int = 0
+    sent_at: float = -math.inf
+    session: int | None = None  # of the hello that set it
+
+
+@dataclass(slots=True)
+class Member:
+    """What the gateway knows of one agent."""
+
+    store: int  # changes when the agent's state is wiped
+    cursor: Cursor = field(default_factory=Cursor)
+    last_contact: float = 0.0  # wall time
+    weight: float = 0.0
+    reason: str = ""  # for abstaining in its latest round
+    session: int | None = None
+    will: str = ""
+    capabilities: tuple[str, ...] = ()
+    presence: Presence = Presence.UNKNOWN
+    missed: int = 0  # rounds in a row
+    probed: tuple[int, float] | None = None  # the namesake's session, and since when
+
+    @property
+    def online(self) -> bool:
+        return self.presence is Presence.PRESENT and self.missed < MISSES
+
+    def on(self, event: Event) -> None:
+        self.presence = TRANSITIONS[self.presence].get(event, self.presence)
+
+
+class Membership:
+    """Admits agents to a task, and tracks which are online. `forget` is told of one that was wiped or dropped."""
+
+    def __init__(self, context: Context, forget: Callable[[str], None]) -> None:
+        self._context, self._forget = context, forget
+        self._hellos = RateLimit("hellos")
+        self.members = {
+            name: Member(cursor=Cursor(each.pop("applied"), each.pop("unlearnt")), **each)
+            for name, each in (context.store.get("roster") or {}).items()
+            if context.settings.agents is None or name in context.settings.agents
+        }
+
+    def save(self) -> None:
+        stored = {
+            name: {"store": each.store, "last_contact": each.last_contact, "weight": each.weight}
+            | {"applied": each.cursor.applied, "unlearnt": each.cursor.unlearnt}
+            for name, each in self.members.items()
+        }
+        self._context.store.put("roster", stored)
+
+    def online(self) -> set[str]:
+        return {name for name, member in self.members.items() if member.online}
+
+    def may_join(self, name: str, hello: Hello) -> bool:
+        """If not, the agent is told why, or is made to wait while its namesake is probed."""
+        context, member = self._context, self.members.get(name)
+        self._hellos.take(context.now)
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise BadMessage("bad-name", str(error)) from error
+        refusal = None
+        if context.settings.agents is not None and name not in context.settings.agents:
+            refusal = f'"{name}" is not in the list `agents` of the task "{context.name}"; add it there'
+        elif missing := context.settings.spec.needs.difference(hello.capabilities):
+            refusal = f'"{name}" is too old to {CAPABILITIES[min(missing)]}, which this task needs; upgrade it'
+        elif member is None and len(self.members) >= limits.AGENTS and not self._make_room():
+            refusal = f'the task "{context.name}" has {limits.AGENTS} agents, which is the limit'
+        if refusal:
+            context.tell(name, Refused(hello.session, refusal, for_good=False))
+            raise BadMessage("not-accepted", refusal)
+        if member is None or member.presence is Presence.LEFT or member.session == hello.session:
+            return True
+        if member.presence is Presence.UNKNOWN and member.store == hello.store:
+            return True
+        if member.probed is None or member.probed[0] != hello.session:
+            member.probed = hello.session, context.now
+        context.tell(name, Probe(member.session or 0, hello.session))
+        return context.now - member.probed[1] >= PROBE_WAIT
+
+    def join(self, name: str, hello: Hello) -> None:
+        context = self._context
+        if name not in self.members or self.members[name].store != hello.store:
+            if name in self.members:
+                self._forget(name)
+            self.members[name] = Member(hello.store)
+            self.save()
+        member = self.members[name]
+        if member.session != hello.session:
+            log.info("%s: agent %s joined", context.name, name)
+        member.session, member.will, member.capabilities = hello.session, hello.will, hello.capabilities
+        member.missed, member.probed, member.last_contact = 0, None, context.wall()
+        member.on("heard")
+
+    def still_here(self, name: str, here: Here) -> None:
+        member = self.members.get(name)
+        if member and member.session == here.session:
+            member.probed = None
+            reason = f'another agent named "{name}" is already in the task "{self._context.name}"; rename one of them'
+            log.warning("%s: turned away a second agent named %s", self._context.name, name)
+            self._context.tell(name, Refused(here.rival, reason, for_good=True))
+
+    def heard(self, name: str, message: Progress | Reply) -> None:
+        member = self.members.get(name)
+        if member is None or member.session != message.session or self._context.run != message.run:
+            self._context.tell(name, RollCall())
+            raise BadMessage("stranger", "from an agent that has not joined")
+        member.last_contact = self._context.wall()
+        member.on("heard")
+
+    def said_goodbye(self, name: str, bye: Bye) -> list[str]:
+        """Returns the agents that have left, as `process_ended` does."""
+        if name not in self.members or self.members[name].session != bye.session:
+            return []
+        if bye.reason:
+            log.warning("%s: agent %s cannot take part: %s", self._context.name, name, bye.reason)
+        return self._leave([name])
+
+    def process_ended(self, will: str) -> list[str]:
+        return self._leave([name for name, member in self.members.items() if member.will == will])
+
+    def link_lost(self) -> None:
+        for member in self.members.values():
+            member.on("link lost")
+
+    def report(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: {
+                "online": member.online,
+                "labels_applied": member.cursor.applied,
+                "labels_unlearnt": member.cursor.unlearnt,
+                "weight": member.weight,
+                "last_contact": member.last_contact,
+                "reason": member.reason or None,
+            }
+            for name, member in sorted(self.members.items())
+        }
+
+    def _leave(self, names: list[str]) -> list[str]:
+        left = [name for name in names if self.members[name].presence is Presence.PRESENT]
+        for name in left:
+            log.info("%s: agent %s left", self._context.name, name)
+            self.members[name].on("goodbye")
+        return left
+
+    def _make_room(self) -> bool:
+        away = [(member.last_contact, name) for name, member in self.members.items() if not member.online]
+        if away:
+            del self.members[min(away)[1]]
+            self._forget(min(away)[1])
+        return bool(away)

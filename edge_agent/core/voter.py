@@ -1,0 +1,41 @@
+"""From a reading to a vote, for the live agent and for `hb_lab.offline` alike."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from edge_agent.learning import LEARNERS, Feature, Learner
+from edge_agent.learning.given import UserRule, bind_rules
+from hb_maths.model import Memo
+from protocol.spec import TaskSpec
+from protocol.votes import Reading, Vote
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an agent is, apart from where its readings come from."""
+
+    name: str
+    features: Sequence[Feature]
+    rules: Mapping[str, UserRule] = field(default_factory=dict)
+    share_readings: bool = False
+    find_learner: Callable[[str], Callable[..., Learner]] = LEARNERS.__getitem__  # by the name that the gateway gives
+
+
+class Voter:
+    """Makes an agent's learner for a task, and its votes. Raises ValueError if that learner cannot be had here."""
+
+    def __init__(self, setup: Setup, spec: TaskSpec) -> None:
+        self._setup, self._spec = setup, spec
+        self._make, self._rules = setup.find_learner(spec.learner), bind_rules(setup.rules, spec.classes)
+
+    def new_learner(self) -> Learner:
+        return self._make(self._spec, self._setup.features, self._rules, self._setup.name)
+
+    def vote(self, learner: Learner, reading: Reading, clock: float) -> tuple[Vote, Memo]:
+        vote, memo = learner.predict(reading, clock)
+        if self._setup.share_readings and self._spec.instances:
+            numbers = {name: value for name, value in reading.items() if not isinstance(value, str)}
+            vote = replace(vote, instance=numbers)
+        return vote, memo
