@@ -12,7 +12,7 @@ from typing import NamedTuple
 import click
 
 from aggregator.web.server import LIBRARIES
-from hb_runtime.errors import Failure
+from hb_runtime.errors import Failure, how_to_install
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link
 from protocol import public
@@ -48,7 +48,7 @@ AGENTS = {"desk": "co2", "ceiling": "lux", "shelf": "sound", "cellar": "temperat
 
 def run() -> None:
     if not all(map(importlib.util.find_spec, LIBRARIES)):
-        raise Failure("--live shows the page, which needs the extra web: pip install 'hedged-bandits[web]'")
+        raise Failure(f"--live shows the page, which needs the extra web; {how_to_install('web')}")
     address = f"{LOOPBACK}:{free_port()}"
     with local_broker() as (broker, _), closing(Processes()) as processes, closing(Link(broker, quiet=True)) as link:
         _start(processes, broker, address)

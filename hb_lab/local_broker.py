@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from hb_runtime.errors import Failure
+from hb_runtime.errors import Failure, how_to_install
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link
 
@@ -45,7 +45,7 @@ def local_broker() -> Iterator[tuple[Broker, str]]:
         elif importlib.util.find_spec("amqtt"):
             processes.start("amqtt", [sys.executable, "-P", "-m", __name__, str(broker.port)])
         else:
-            raise Failure("there is no broker to start; install Mosquitto, or: pip install 'hedged-bandits[lab]'")
+            raise Failure(f"there is no broker to start; install Mosquitto, or {how_to_install('lab')}")
         with closing(Link(broker, quiet=True)) as link:
             link.wait_until_up(START_WAIT, processes.check)
         yield broker, "Mosquitto" if mosquitto else "amqtt"

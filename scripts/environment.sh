@@ -12,7 +12,7 @@ use_environment() {
     fi
     wanted="$PWD $(cksum <pyproject.toml)"
     if [ "$(cat ".venv/installed-$1" 2>/dev/null)" != "$wanted" ]; then
-        echo "Installing hedged-bandits[$1] into .venv" >&2
+        echo "Installing .[$1] into .venv" >&2
         .venv/bin/python -m pip install -qq --disable-pip-version-check --editable ".[$1]"
         echo "$wanted" >".venv/installed-$1"
     fi

@@ -8,7 +8,7 @@ import click
 
 from hb_lab.settings import set_option, task_settings
 from hb_runtime.commands import json_option
-from hb_runtime.errors import Failure
+from hb_runtime.errors import Failure, how_to_install
 
 from . import data, online, table
 
@@ -38,7 +38,7 @@ def command(
       hb-lab paper --only theorem --set fuser=my_fuser:Leader
     """
     if not (find_spec("sklearn") and find_spec("matplotlib")):
-        raise Failure("hb-lab paper needs scikit-learn and matplotlib; run: pip install 'hedged-bandits[paper]'")
+        raise Failure(f"hb-lab paper needs scikit-learn and matplotlib; {how_to_install('paper')}")
     from . import experiment
 
     seed = task_settings(data.CLASSES, assignments).seed

@@ -60,7 +60,7 @@ def test_a_missing_extra_is_one_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     result = run()
     assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
-    assert "pip install 'hedged-bandits[paper]'" in result.stderr
+    assert "pip install '.[paper]'" in result.stderr
 
 
 def test_the_agents_share_out_the_columns_and_a_seed_repeats():
