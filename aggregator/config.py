@@ -1,4 +1,4 @@
-"""`gateway.toml`."""
+"""`gateway.toml`, as inert data: loading it starts no thread, opens no connection and runs none of the user's code."""
 
 import ipaddress
 import re
@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
+import tomli_w
 from msgspec.structs import replace
 
 from edge_agent.learning import LEARNERS  # only for their names, so that a misspelt one is refused here
@@ -31,6 +32,8 @@ PAPER = {"learner": "uniform", "fuser": "hedge", "budget": "exploring", "spot_ch
 
 
 class _File(ProgramFile):
+    """Holds the keys at the top of the file."""
+
     prefix: str = DEFAULT_PREFIX
     web: str | bool = True
     web_token_file: str | None = None
@@ -42,6 +45,8 @@ class _File(ProgramFile):
 
 @dataclass(frozen=True)
 class Web:
+    """Says where the page is served, and who may see it."""
+
     host: str
     port: int
     token: str | None = field(default=None, repr=False)
@@ -53,6 +58,8 @@ class Web:
 
 @dataclass(frozen=True)
 class Config:
+    """Holds one checked `gateway.toml`."""
+
     broker: Broker
     prefix: str
     path: Path  # of the file
@@ -60,6 +67,7 @@ class Config:
     tasks: dict[str, TaskSettings]
     web: Web | None = None
     home_assistant: bool = False
+    table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
 
     @property
     def availability(self) -> str:
@@ -68,10 +76,26 @@ class Config:
     def topics(self, task: str) -> Topics:
         return Topics(self.prefix, task)
 
+    def to_toml(self) -> str:
+        """The whole file without its comments. It names where secrets are kept, and holds none."""
+        return tomli_w.dumps(self.table)
+
+    def try_user_code(self) -> None:
+        """Import and try any fuser of the user's, which loading does not do. Raises BadInput."""
+        for name, settings in self.tasks.items():
+            with config_file.in_file(self.path), inside(f"task.{name}.fuser"):
+                if settings.fuser not in FUSERS:
+                    ensemble_of(settings, self.path.parent)
+
 
 def load(path: Path, only: Sequence[str] = ()) -> Config:
     """With `only`, as if the file had just those tasks. Raises BadInput."""
-    table, folder = config_file.read(path, "name your config, or write one with: hb-aggregator init"), path.parent
+    return parse(config_file.read(path, "name your config, or write one with: hb-aggregator init"), path, only)
+
+
+def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config:
+    """Check a table as if it were the file at `path`, which need not exist. Raises BadInput."""
+    folder = path.parent
     with config_file.in_file(path):
         file = convert(table, _File)
         with inside("prefix"):
@@ -82,17 +106,24 @@ def load(path: Path, only: Sequence[str] = ()) -> Config:
         for name, settings in file.task.items():
             with inside(f"task.{name}"):
                 file.refuse_inside(settings)
-                tasks[check_name(name)] = parse_task(settings, folder)
+                tasks[check_name(name)] = _check_task(settings, folder)
         for name in only:
             if name not in tasks:
                 raise BadInput(f'--task: {path} has no task "{name}"; {suggest(name, tasks)}')
         tasks = {name: settings for name, settings in tasks.items() if name in only or not only}
         broker, web = file.find_broker(folder), _web(file, folder)
-        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, file.home_assistant)
+        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, file.home_assistant, table)
 
 
 def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
-    """One `[task.NAME]`. Raises ValueError."""
+    """One `[task.NAME]` for a tool that is about to run it, so a user's fuser is tried too. Raises ValueError."""
+    settings = _check_task(table, folder)
+    with inside("fuser"):
+        ensemble_of(settings, folder)
+    return settings
+
+
+def _check_task(table: object, folder: Path) -> TaskSettings:
     settings = convert(table, TaskSettings)
     if settings.preset and isinstance(table, dict):
         uniform = {"update": "chosen"} | table.get("uniform", {})
@@ -120,7 +151,10 @@ def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
         way_out = suggest(settings.learner, [*LEARNERS, "module:Class"])
         raise SettingError("learner", f'unknown choice "{settings.learner}"; {way_out}')
     with inside("fuser"):
-        ensemble_of(settings, folder)
+        if ":" in settings.fuser:
+            plugins.find(settings.fuser, folder)
+        else:
+            ensemble_of(settings)
     return settings
 
 

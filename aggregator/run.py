@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def assemble(config: Config, env: Environment) -> list[Node]:
+    config.try_user_code()
     nodes: list[Node] = []
     for name, settings in config.tasks.items():
         nodes.append(TaskRunner(config, name, env))

@@ -3,22 +3,24 @@
 import json
 import logging
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import click
-from paho.mqtt.client import topic_matches_sub
 
 from hb_runtime.commands import config_argument, json_option
 from hb_runtime.config_file import in_file
-from hb_runtime.mqtt.link import Change, Link
+from hb_runtime.environment import Environment
+from hb_runtime.loop import Loop
+from hb_runtime.mqtt.link import Link
 from protocol.durations import Duration, spoken
 
 from .config import Config, load
-from .readings import Readings
-from .sensors.base import Status, Value
+from .features.base import Value
+from .features.sensor import Sensor
+from .inputs import Inputs
+from .run import prepare
 
 LOOK_EVERY = 0.05  # seconds
 NO_BROKER_AFTER = 3.0  # seconds of failed attempts, after which only the other sensors are waited for
@@ -44,69 +46,46 @@ def command(config: Path, wait: str, as_json: bool) -> None:
 
 
 def _listen(config: Config, seconds: float) -> Report:
-    """Run the sensors until each has a value, or the time is up, or Ctrl-C is pressed."""
-    agents = {name: agent.readings for name, agent in config.agents.items()}
-    with ExitStack() as stack:
+    """Run the inputs until each sensor has a value, or the time is up, or Ctrl-C is pressed."""
+    env = Environment(send=lambda *_, **__: None)
+    inputs = Inputs(config.path.parent, env)
+    watched = [
+        (setup.name, sensor, config.agents[setup.name].sensors[sensor.name].topic)
+        for setup, readings in prepare(config, inputs)
+        for sensor in readings.sensors
+    ]
+    with env.cleanup, closing(Link(config.broker, quiet=True)) as link:
         logging.disable(logging.WARNING)  # the report says the same
-        stack.callback(logging.disable, logging.NOTSET)
-        link = stack.enter_context(closing(Link(config.broker, quiet=True)))
-        link.filters = [topic for readings in agents.values() for topic in readings.topics]
-        start = time.monotonic()
-        for readings in agents.values():
-            readings.link_lost(start)
-            stack.callback(readings.stop)
-            readings.start()
-        try:
-            while (now := time.monotonic()) < start + seconds:
+        env.cleanup.callback(logging.disable, logging.NOTSET)
+        loop, start = Loop(inputs.start()), env.now()
+        link.filters = loop.filters
+        loop.set_connected(False)
+        with suppress(KeyboardInterrupt):
+            while (now := env.now()) < start + seconds:
                 given_up = bool(link.problem) and now > start + NO_BROKER_AFTER
-                if not any(_is_awaited(readings, now, given_up) for readings in agents.values()):
+                if all(sensor.latest(now).values or (topic and given_up) for _, sensor, topic in watched):
                     break
-                _turn(link, agents)
-        except KeyboardInterrupt:
-            pass
-        now = time.monotonic()
-        return {
-            agent: {
-                name: _entry(status, readings.topic_of(name), link) for name, status in readings.statuses(now).items()
-            }
-            for agent, readings in agents.items()
-        }
+                if link.filters:
+                    loop.turn(link, LOOK_EVERY)
+                else:
+                    time.sleep(LOOK_EVERY)
+        report: Report = {agent: {} for agent in config.agents}
+        for agent, sensor, topic in watched:
+            report[agent][sensor.name] = _entry(sensor, topic, link, env.now())
+        return report
 
 
-def _is_awaited(readings: Readings, now: float, without_broker: bool) -> bool:
-    return any(
-        not status.values and not (without_broker and readings.topic_of(name))
-        for name, status in readings.statuses(now).items()
-    )
-
-
-def _turn(link: Link, agents: Mapping[str, Readings]) -> None:
-    if not link.filters:
-        time.sleep(LOOK_EVERY)
-        return
-    for event in link.poll(LOOK_EVERY):
-        now = time.monotonic()
-        for readings in agents.values():
-            if isinstance(event, Change):
-                (readings.link_back if event is Change.UP else readings.link_lost)(now)
-                continue
-            for wanted in readings.topics:
-                if topic_matches_sub(wanted, event.topic):
-                    readings.receive(wanted, *event, now)
-
-
-def _entry(status: Status, topic: str | None, link: Link) -> dict[str, Any]:
-    value, note = status.values.get(""), ""
+def _entry(sensor: Sensor, topic: str | None, link: Link, now: float) -> dict[str, Any]:
+    status, when_silent = sensor.latest(now), sensor.settings.when_silent
+    value, note = status.values.get(""), sensor.problem or sensor.explain(now) or status.why
     if value is not None:
         note = "silent, so this is when_silent" if status.age is None else ""
     elif topic and not link.up:
         note = f"no link to the broker at {link.broker}: {link.problem or 'it has not answered'}"
     elif topic in link.denied:
         note = f"the broker denied the subscription to {topic}; allow it in the broker's ACL"
-    elif status.silence_means is not None and topic:  # out of range is a reading, with no need to sit out max_age
-        value, note = status.silence_means, f"silent so far, so this is when_silent ({status.detail})"
-    else:
-        note = status.detail or status.why
+    elif topic and when_silent is not None and status.age is None and not sensor.problem:  # no need to sit out max_age
+        value, note = when_silent, f"silent so far, so this is when_silent ({note})"
     return {
         "value": value,
         "age": None if status.age is None else round(status.age, 3),

@@ -1,31 +1,38 @@
-"""`agent.toml`."""
+"""`agent.toml`, as inert data: loading it starts no thread, opens no connection and runs none of the user's code."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, field
+import msgspec
+import tomli_w
 
 from hb_runtime import config_file, plugins
 from hb_runtime.config_file import SettingError, convert, inside
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.program_file import ProgramFile
+from protocol import limits
 from protocol.topics import DEFAULT_PREFIX, Topics, check_name, check_prefix
 
 from .core import Setup
+from .inputs import SensorConfig, parse_sensor
+from .learning.base import Feature
 from .learning.given import RuleSettings, parse_rule
-from .readings import Readings
-from .sensors import parse_sensor
 from .user_learner import find_learner
 
 
 class _File(ProgramFile):
+    """Holds the keys at the top of the file."""
+
     prefix: str = DEFAULT_PREFIX
-    agent: dict[str, Any] = field(default_factory=dict)
+    agent: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-class _AgentTable(Struct, forbid_unknown_fields=True):
+class _AgentTable(msgspec.Struct, forbid_unknown_fields=True):
+    """Holds the keys of an `[agent.NAME]`, before its sensors and rules are checked."""
+
     task: str
     sensor: dict[str, Any] = {}
     rule: dict[str, Any] = {}
@@ -35,27 +42,53 @@ class _AgentTable(Struct, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class AgentConfig:
+    """Holds one checked `[agent.NAME]`."""
+
+    name: str
     task: str
-    setup: Setup
-    readings: Readings
+    sensors: dict[str, SensorConfig]
+    features: tuple[Feature, ...]
+    rules: dict[str, RuleSettings]
+    share_readings: bool
+
+    def load_setup(self, folder: Path = Path()) -> Setup:
+        """What the agent's core needs. This imports the user's rules from `folder`. Raises ValueError."""
+        names, rules = [feature.name for feature in self.features], {}
+        for rule, settings in self.rules.items():
+            with inside(f"rule.{rule}"):
+                rules[rule] = parse_rule(settings, names, partial(plugins.load, folder=folder))
+        return Setup(self.name, self.features, rules, self.share_readings, partial(find_learner, folder=folder))
 
 
 @dataclass(frozen=True)
 class Config:
+    """Holds one checked `agent.toml`."""
+
     broker: Broker
     prefix: str
     state_dir: Path
     agents: dict[str, AgentConfig]
+    path: Path = Path("agent.toml")
+    table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
 
     @property
     def availability(self) -> str:
         name, first = next(iter(self.agents.items()))
         return Topics(self.prefix, first.task).availability(name)
 
+    def to_toml(self) -> str:
+        """The file without its comments. It names where secrets are kept, and holds none."""
+        return tomli_w.dumps(self.table)
+
 
 def load(path: Path) -> Config:
     """Raises BadInput."""
-    table, folder = config_file.read(path, "name your config, or write one with: edge-agent init"), path.parent
+    return parse(config_file.read(path, "name your config, or write one with: edge-agent init"), path)
+
+
+def parse(table: dict[str, Any], path: Path) -> Config:
+    """Check a table as if it were the file at `path`, which need not exist. Raises BadInput."""
+    folder = path.parent
     with config_file.in_file(path):
         file = convert(table, _File)
         with inside("prefix"):
@@ -67,7 +100,7 @@ def load(path: Path) -> Config:
             with inside(f"agent.{name}"):
                 file.refuse_inside(settings)
                 agents[name] = parse_agent(name, settings, folder)
-        return Config(file.find_broker(folder), file.prefix, file.find_state(folder), agents)
+        return Config(file.find_broker(folder), file.prefix, file.find_state(folder), agents, path, table)
 
 
 def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
@@ -82,13 +115,27 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
             settings = {"key": table.key} | settings
         with inside(f"sensor.{sensor}"):
             sensors[sensor] = parse_sensor(settings, folder)
-    if not sensors:
-        raise SettingError("sensor", 'there is none; add one such as sensor.co2 = { mqtt = "desk", field = "co2" }')
     with inside("sensor"):
-        readings = Readings(sensors)
-    features = [feature.name for feature in readings.features]
+        features = _features_of(sensors)
+    names = [feature.name for feature in features]
     for rule, settings in table.rule.items():
         with inside(f"rule.{rule}"):
-            rules[rule] = parse_rule(convert(settings, RuleSettings), features, partial(plugins.load, folder=folder))
-    setup = Setup(name, readings.features, rules, table.share_readings, partial(find_learner, folder=folder))
-    return AgentConfig(table.task, setup, readings)
+            rules[rule] = convert(settings, RuleSettings)
+            parse_rule(rules[rule], names, partial(plugins.find, folder=folder))
+    return AgentConfig(name, table.task, sensors, features, rules, table.share_readings)
+
+
+def _features_of(sensors: dict[str, SensorConfig]) -> tuple[Feature, ...]:
+    if not sensors:
+        raise ValueError('there is none; add one such as sensor.co2 = { mqtt = "desk", field = "co2" }')
+    features = tuple(
+        Feature(name + suffix, bounds)
+        for name, sensor in sensors.items()
+        for suffix, bounds in sensor.options.features.ranges.items()
+    )
+    if len(features) > limits.FEATURES:
+        raise ValueError(f"{len(features)} features are over {limits.FEATURES}; share them among more agents")
+    for name, count in Counter(feature.name for feature in features).items():
+        if count > 1:
+            raise ValueError(f'"{name}" is both a sensor and a feature of another sensor; rename it')
+    return features

@@ -10,11 +10,19 @@ from types import ModuleType
 from typing import Any
 
 
+def find(reference: str, folder: Path) -> Callable[[], Callable[..., Any]]:
+    """Check that the module is there without running any of it, and return what loads it. Raises ValueError."""
+    where, _ = _split(reference)
+    package = where.partition(".")[0]
+    installed = not where.endswith(".py") and package and (package in sys.modules or importlib.util.find_spec(package))
+    if not (installed or (path := _path(where, folder)).exists()):
+        raise ValueError(f'cannot load "{reference}": there is no file {path}, and no such module is installed')
+    return lambda: load(reference, folder)
+
+
 def load(reference: str, folder: Path) -> Callable[..., Any]:
     """A file in `folder` wins over an installed module. The folder never joins `sys.path`. Raises ValueError."""
-    where, _, attribute = reference.rpartition(":")
-    if not where or not attribute:
-        raise ValueError(f'"{reference}" should read "module:name"')
+    where, attribute = _split(reference)
     path = _path(where, folder)
     try:
         module = (
@@ -32,6 +40,13 @@ def anchored(reference: str, folder: Path) -> str:
     """The same reference in a form that holds from any folder."""
     where, _, attribute = reference.rpartition(":")
     return f"{path.resolve()}:{attribute}" if where and (path := _path(where, folder)).exists() else reference
+
+
+def _split(reference: str) -> tuple[str, str]:
+    where, _, attribute = reference.rpartition(":")
+    if not where or not attribute:
+        raise ValueError(f'"{reference}" should read "module:name"')
+    return where, attribute
 
 
 def _path(where: str, folder: Path) -> Path:

@@ -37,6 +37,7 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
     It tries the config, the state folder, the broker, the login and the rights on the topics. Exits 1 on a failure.
     """
     loaded = load(config, tasks)
+    loaded.try_user_code()
     checks = [{"check": "config", "ok": True, "detail": f"{config}, with {', '.join(loaded.tasks)}"}]
 
     def attempt(name: str, check: Callable[[], str]) -> bool:

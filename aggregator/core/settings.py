@@ -27,6 +27,12 @@ class QuietHours:
     def __init__(self, start: int, minutes: int) -> None:
         self._start, self._minutes = start, minutes
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, QuietHours) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self._start, self._minutes))
+
     @classmethod
     def parse(cls, text: object) -> Self:
         clock = r"\s*([01]?\d|2[0-4])(?::([0-5]\d))?\s*"

@@ -54,7 +54,9 @@ class _InMemory(Stage):
         sources = {name: _Columns(device.columns, lambda: self._row) for name, device in plan.devices.items()}
         gateway = gateway_config.Config(nowhere, topics.prefix, Path(), state_dir, {task: plan.settings})
         world.start(lambda around: [TaskRunner(gateway, task, around, show_after=math.inf)])
-        world.start(lambda around: [open_agent(config, agents[name], sources[name], around) for name in agents])
+        world.start(
+            lambda around: [open_agent(config, agents[name].load_setup(), sources[name], around) for name in agents]
+        )
         world.run(1)
 
     def _show(self, key: str, values: Reading) -> None:

@@ -92,7 +92,7 @@ def make_plan(
     plan = Plan(stream, dict(sorted(cast.items())), task, teacher or Teacher())
     for name in cast:
         with in_file("--devices"), inside(name):
-            parse_agent(name, plan.agent(name, "replay", "rows"), Path())
+            parse_agent(name, plan.agent(name, "replay", "rows"), Path()).load_setup()
             for rule, table in cast[name].rule.items():
                 for said in (table[key] for key in ("then", "else") if key in table):
                     if settings.class_named(said) is None:

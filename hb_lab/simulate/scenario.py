@@ -141,8 +141,8 @@ class _Scenario(Observer):
 
     def _add_agent(self, name: str, device: Device) -> Host:
         agent = agent_config.parse_agent(name, {"task": _TOPICS.task, "sensor": {FEATURE: {"mqtt": name}}}, Path())
-        agent = replace(agent, setup=replace(agent.setup, find_learner=lambda _: device.learner))
+        setup = replace(agent.load_setup(), find_learner=lambda _: device.learner)
         config = agent_config.Config(_NOWHERE, _TOPICS.prefix, Path(), {name: agent})
         disk = Disk(agent_store.MIGRATIONS, self._network.tally)
-        self._network.hosts.append(Host(name, disk, partial(open_agent, config, agent, device), config.availability))
+        self._network.hosts.append(Host(name, disk, partial(open_agent, config, setup, device), config.availability))
         return self._network.hosts[-1]

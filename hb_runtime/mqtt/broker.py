@@ -35,7 +35,7 @@ class Broker:
 
     host: str
     port: int
-    tls: ssl.SSLContext | None = None
+    tls: ssl.SSLContext | None = field(default=None, compare=False)  # contexts cannot be compared
     username: str | None = None
     password: str | None = field(default=None, repr=False)
 

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_agent.readings import Readings
-from edge_agent.sensors import parse_sensor
+from edge_agent.inputs import parse_sensor
+from hb_runtime.environment import Environment
 from hb_runtime.store.plain import pack, unpack
+from tests.support.sensors import open_sensors
 
 
 class Bench:
@@ -18,23 +19,26 @@ class Bench:
 
     def __init__(self, toml):
         self._toml = toml
-        self.readings = self._open(toml)
-        self.readings.link_back(0)
+        self._open(toml, 0, 1e9)
 
     def restart(self, stopped, started, wall_passed, toml=None):
         """`stopped` and `started` are on the clocks of the two processes."""
         past = unpack(pack(self.readings.dump(stopped, 1e9, stopping=True)))
-        self.readings = self._open(toml or self._toml)
-        self.readings.load(past, started, 1e9 + wall_passed)
-        self.readings.link_back(started)
+        self._open(toml or self._toml, started, 1e9 + wall_passed, past)
 
-    def _open(self, toml):
-        tables = tomllib.loads(toml)
-        return Readings({name: parse_sensor({"mqtt": "t"} | each, Path()) for name, each in tables.items()})
+    def _open(self, toml, now, wall, past=None):
+        self._now, tables = now, {name: {"mqtt": "t"} | each for name, each in tomllib.loads(toml).items()}
+        env = Environment(None, lambda: self._now, lambda: wall)
+        self.readings, self._loop = open_sensors(tables, Path(), env, past)
+        self.link(True, now)
+
+    def link(self, up, now):
+        self._now = now
+        self._loop.set_connected(up)
 
     def send(self, now, message, retained=False):
-        payload = message if isinstance(message, str) else json.dumps(message)
-        self.readings.receive("t", "t", payload.encode(), retained, now)
+        self._now, payload = now, message if isinstance(message, str) else json.dumps(message)
+        self._loop.deliver("t", payload.encode(), retained)
 
     def at(self, now, key=None):
         return self.readings.sample(key, now).reading
@@ -70,7 +74,7 @@ def test_a_value_ends_at_max_age_and_the_reason_holds_no_value():
     bench = Bench('a = { max_age = "10s" }')
     bench.send(1, "731")
     assert bench.at(10.9) == {"a": 731}
-    assert bench.readings.sample(None, 11) == ({}, "a: no value for 10 s", False)
+    assert bench.readings.sample(None, 11)[:3] == ({}, "a: no value for 10 s", False)
 
 
 def test_silence_has_a_value_but_not_while_the_broker_is_away():
@@ -78,17 +82,17 @@ def test_silence_has_a_value_but_not_while_the_broker_is_away():
     assert [bench.at(9), bench.at(10)] == [{}, {"a": 15}]
     bench.send(11, "2")
     assert [bench.at(20), bench.at(21)] == [{"a": 2}, {"a": 15}]
-    bench.readings.link_lost(22)
+    bench.link(False, 22)
     assert bench.at(100) == {}
-    bench.readings.link_back(100)
+    bench.link(True, 100)
     bench.send(100, "2", retained=True)
     assert [bench.at(109), bench.at(110)] == [{}, {"a": 15}]
 
 
 def test_a_brief_break_in_the_link_does_not_end_a_silence():
     bench = Bench('a = { max_age = "10s", when_silent = 15 }')
-    bench.readings.link_lost(20)
-    bench.readings.link_back(21)
+    bench.link(False, 20)
+    bench.link(True, 21)
     assert bench.at(21) == {"a": 15}
 
 
@@ -125,10 +129,10 @@ def test_a_keyed_measurement_is_used_for_its_own_part_in_any_order():
     assert bench.readings.sample("17", 0).pending
     bench.send(1, {"id": 17, "w": 1})
     bench.send(2, {"id": 18, "w": 2, "h": None})
-    assert bench.readings.sample("17", 3) == ({"w": 1}, "", True)
-    assert bench.readings.sample("18", 3) == ({"w": 2}, "", False)
+    assert bench.readings.sample("17", 3)[:3] == ({"w": 1}, "", True)
+    assert bench.readings.sample("18", 3)[:3] == ({"w": 2}, "", False)
     bench.send(4, {"id": "17", "h": 5})
-    assert bench.readings.sample("17", 5) == ({"w": 1, "h": 5}, "", False)
+    assert bench.readings.sample("17", 5)[:3] == ({"w": 1, "h": 5}, "", False)
     assert bench.at(5) == {}
 
 
@@ -138,6 +142,34 @@ def test_keyed_measurements_are_bounded_in_number_and_age():
         bench.send(part, {"id": part, "w": part})
     assert [bench.at(4, key) for key in "123"] == [{}, {"w": 2}, {"w": 3}]
     assert bench.at(63, "3") == {}
+
+
+def test_a_round_gets_the_changes_since_the_round_before_in_order():
+    bench = Bench('a = { field = "a" }\nb = { field = "b" }\nc = { field = "c", max_age = "5s", when_silent = 0 }')
+    bench.send(0, {"a": 0}, retained=True)
+    for now, message in [(1, {"c": 1}), (2, {"b": 1}), (2, {"a": 1}), (3, {"a": 1}), (4, {"a": None}), (5, {"a": 1})]:
+        bench.send(now, message)
+    bench.send(8, {"b": "shut"})
+    assert bench.readings.sample(None, 9).events == (("c", 1), ("b", 1), ("a", 1), ("c", 0), ("b", "shut"))
+    assert bench.readings.sample(None, 10).events == ()
+
+
+def test_a_restless_sensor_does_not_crowd_out_the_changes_of_others():
+    bench = Bench('door = { field = "door" }\nwatts = { field = "watts" }')
+    bench.send(0, {"door": 1})
+    for watts in range(1000):
+        bench.send(1, {"watts": watts})
+    events = bench.readings.sample(None, 2).events
+    assert (events[0], events[-1], len(events)) == (("door", 1), ("watts", 999), 65)
+
+
+def test_a_round_that_waits_for_a_measurement_keeps_its_changes():
+    bench = Bench('door = { field = "door" }\nw = { field = "w", key = "id" }')
+    bench.send(0, {"door": 1})
+    assert bench.readings.sample("17", 1).pending
+    assert bench.readings.sample("18", 1).events == ()
+    bench.send(2, {"id": 17, "w": 5})
+    assert bench.readings.sample("17", 2) == ({"door": 1, "w": 5}, "", False, (("door", 1),))
 
 
 ALL_SORTS = """

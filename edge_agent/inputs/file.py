@@ -1,44 +1,58 @@
 """A value in a file: sysfs, hwmon, IIO, 1-wire, or one that another program writes."""
 
 import re
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
+from hb_runtime.environment import Environment
 from protocol.payloads import as_value
 
 from . import paths
-from .base import NoValue, Sensor
+from .base import NoValue
 from .onewire import Thermometer, is_thermometer
-from .polled import Polled, TextOptions
+from .polled import PolledInput, TextOptions
 
-EVERY = 1.0  # seconds; a read costs well under a millisecond
 _IIO_RAW = re.compile(r"(in_([a-z]+).*)_raw")
 
 
 class FileOptions(TextOptions, kw_only=True, frozen=True):
+    """Holds the keys of a `file` sensor."""
+
     file: str
     device: str | None = None
 
-    def open(self, folder: Path) -> Sensor:
-        return File(self, folder)
+    @property
+    def source(self) -> Hashable:
+        return self.file, self.device
+
+    @property
+    def usual_interval(self) -> float:
+        return Thermometer.EVERY if is_thermometer(Path(self.file)) else super().usual_interval
+
+    def check(self, folder: Path) -> None:
+        super().check(folder)
+        if not self.file or not self.file.isprintable():
+            raise SettingError("file", f"{self.file!r} is not a path; put one with backslashes in single quotes")
 
 
-class File(Polled):
-    def __init__(self, options: FileOptions, folder: Path) -> None:
-        super().__init__(options, Thermometer.EVERY if is_thermometer(Path(options.file)) else EVERY)
-        if not options.file or not options.file.isprintable():
-            raise SettingError("file", f"{options.file!r} is not a path; put one with backslashes in single quotes")
-        self._options, self._folder = options, folder
+class FileInput(PolledInput[FileOptions]):
+    """Reads one file, and knows the formats of 1-wire and IIO."""
+
+    OPTIONS = FileOptions
+
+    def __init__(self, options: FileOptions, folder: Path, env: Environment) -> None:
+        super().__init__(options, folder, env)
         self._thermometer = Thermometer()
 
-    def read(self) -> object:
+    def read(self, wanted: Sequence[FileOptions]) -> object:
         path = paths.find(self._options.file, self._folder, self._options.device)
         if is_thermometer(path):
             return self._thermometer.thousandths(path)
         if channel := _IIO_RAW.fullmatch(path.name):
             offset, scale = _attribute(path, channel, "offset", 0.0), _attribute(path, channel, "scale", 1.0)
             return (_number(path) + offset) * scale
-        return self._options.document_in(paths.read(path))
+        return paths.read(path)
 
 
 def _attribute(raw: Path, channel: re.Match[str], name: str, default: float) -> float:

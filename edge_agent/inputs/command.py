@@ -6,39 +6,54 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
+from hb_runtime.environment import Environment
 from protocol import limits
 from protocol.durations import Duration
 
-from .base import NoValue, Sensor
-from .polled import Polled, TextOptions
+from .base import NoValue
+from .polled import PolledInput, TextOptions
 
 EVERY = 10.0  # seconds; starting a process costs milliseconds
 TIMEOUT = 5.0  # seconds
 
 
 class CommandOptions(TextOptions, kw_only=True, frozen=True):
+    """Holds the keys of a `command` sensor."""
+
     command: tuple[str, ...] | str  # text is let in only to be refused with the way out
     timeout: Duration | None = None
 
-    def open(self, folder: Path) -> Sensor:
-        return Command(self, folder)
+    @property
+    def source(self) -> Hashable:
+        return self.command, self.timeout
 
+    @property
+    def usual_interval(self) -> float:
+        return EVERY
 
-class Command(Polled):
-    def __init__(self, options: CommandOptions, folder: Path) -> None:
-        super().__init__(options, EVERY)
-        if isinstance(options.command, str) or not options.command or not options.command[0]:
+    def check(self, folder: Path) -> None:
+        super().check(folder)
+        if isinstance(self.command, str) or not self.command or not self.command[0]:
             raise SettingError("command", 'no shell is used, so list the arguments: ["vcgencmd", "measure_temp"]')
-        self._options, self._folder = options, folder
+
+
+class CommandInput(PolledInput[CommandOptions]):
+    """Runs a program, with a bound on its time and its output."""
+
+    OPTIONS = CommandOptions
+
+    def __init__(self, options: CommandOptions, folder: Path, env: Environment) -> None:
+        super().__init__(options, folder, env)
         self._program = options.command[0]
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = threading.Lock()  # so that `stop` cannot miss a process that is just being started
 
-    def read(self) -> object:
+    def read(self, wanted: Sequence[CommandOptions]) -> object:
         with self._start() as process:
             try:
                 output, errors = self._collect(process)
@@ -48,10 +63,10 @@ class Command(Polled):
         if process.returncode:
             last_words = errors.decode(errors="replace").strip().rpartition("\n")[2][:200]
             raise NoValue(f"{self._program} ended with status {process.returncode}: {last_words or 'no message'}")
-        return self._options.document_in(output)
+        return output
 
-    def stop(self) -> None:
-        super().stop()
+    def stop(self, now: float) -> None:
+        super().stop(now)
         if self._starting.acquire(timeout=1):  # a start can hang on a dead network drive
             self._kill()
             self._starting.release()

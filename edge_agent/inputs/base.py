@@ -1,57 +1,52 @@
-"""What every kind of sensor is given and what it must do."""
+"""What every kind of input is given, and what it must do."""
 
 import math
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Hashable, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from hb_maths.model import Plain
+from edge_agent.features.base import FeatureSettings, Range, Value
+from edge_agent.features.conditions import Condition
+from edge_agent.features.sensor import Sensor
+from edge_agent.features.windows import DEFAULT_STATS, Stat
 from hb_runtime.config_file import SettingError
+from hb_runtime.environment import Environment
+from hb_runtime.loop import IdleNode
 from protocol.durations import Duration
 from protocol.payloads import ABSENT, as_value, fields, pick
-
-from .conditions import Condition
-from .windows import Stat
-
-Value = float | str
-Range = tuple[float, float]
 
 FIELDS_SHOWN = 30  # in a message about a payload that lacks the wanted one
 
 
 class NoValue(Exception):
-    """A read or a message that gave nothing. The text may quote the device, so it stays on this machine."""
-
-
-class Status(NamedTuple):
-    """What a sensor has at one moment."""
-
-    values: Mapping[str, Value]  # by the suffix of the feature's name: "" for the value itself, ".mean", ...
-    age: float | None = None  # seconds since it was last heard
-    why: str = ""  # it has no value; this goes to the gateway, so it holds nothing that was measured
-    detail: str = ""  # the same for the person at this machine
-    pending: bool = False
-    retained: bool = False  # the value is the broker's copy, and may be older than `age`
-    silence_means: Value | None = None  # what it will read if it goes on hearing nothing at all
+    """Says why a read or a message gave nothing. The text may quote the device, so it stays on this machine."""
 
 
 class Options(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
-    """The keys of every kind."""
+    """Holds the config keys that every kind of sensor takes."""
 
     range: Range | None = None
 
-    def open(self, folder: Path) -> "Sensor":
-        """Each kind makes its sensor, without starting it. Raises ValueError if the options do not fit together."""
-        raise NotImplementedError
+    @property
+    def source(self) -> Hashable:
+        """The connection or call behind the sensor. Sensors of one kind that have the same share an input."""
+        return None
+
+    @property
+    def features(self) -> FeatureSettings:
+        return FeatureSettings(self.range)
+
+    def check(self, folder: Path) -> None:
+        """Raises ValueError if the keys do not fit together. It opens nothing and runs none of the user's code."""
+        if self.range and not -math.inf < self.range[0] < self.range[1] < math.inf:
+            raise SettingError("range", "expected the lowest value and then the highest, such as [0, 100]")
 
 
 class MeasuredOptions(Options, kw_only=True, frozen=True):
-    """The keys of every kind whose values come from outside."""
+    """Holds the keys of every kind whose values come from outside, and picks a sensor's value from a document."""
 
     field: str | None = None
     scale: float = 1.0
@@ -61,7 +56,13 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     stats: tuple[Stat, ...] | None = None
     since: Condition | None = None
 
-    def check(self) -> None:
+    @property
+    def features(self) -> FeatureSettings:
+        stats = (DEFAULT_STATS if self.stats is None else self.stats) if self.window else ()
+        return FeatureSettings(self.range, self.max_age, as_value(self.when_silent), self.window, stats, self.since)
+
+    def check(self, folder: Path) -> None:
+        super().check(folder)
         if not math.isfinite(self.scale) or self.scale == 0:
             raise SettingError("scale", "expected a number other than 0, such as 0.001")
         if self.field == "":
@@ -86,32 +87,27 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
         return as_value(value * self.scale) if isinstance(value, float) else value
 
 
-class Sensor(ABC):
-    """Times are seconds of `time.monotonic`."""
+OptionsT = TypeVar("OptionsT", bound=Options)
 
-    wall: Callable[[], float] = time.time
 
-    def __init__(self, options: Options) -> None:
-        if options.range and not -math.inf < options.range[0] < options.range[1] < math.inf:
-            raise SettingError("range", "expected the lowest value and then the highest, such as [0, 100]")
-        self.features: dict[str, Range | None] = {"": options.range}  # by suffix
+class Input(IdleNode, Generic[OptionsT]):
+    """Reports timed values from one source to the sensors that share it. It takes all time from `env`.
 
-    @abstractmethod
-    def status(self, key: str | None, now: float) -> Status:
-        """What it has for a round. It never blocks."""
+    It is a node of the program's loop, so it can have `routes`. Its `stop` must not wait, and may be called twice.
+    """
 
-    def start(self, name: str) -> None:  # noqa: B027
-        """Begin any work in the background. The name is for the log."""
+    OPTIONS: type[OptionsT]
 
-    def stop(self) -> None:  # noqa: B027
-        """End that work, without waiting for it."""
+    def __init__(self, options: OptionsT, folder: Path, env: Environment) -> None:
+        """`options` are those of its first sensor, and paths are relative to `folder`. Raises ValueError."""
+        self._options, self._folder, self._env = options, folder, env
 
-    def dump(self, now: float, stopping: bool) -> Plain:
-        """Its past, or None if it has none to keep. What is bulky is given only when `stopping`."""
-        return None
+    def add(self, sensor: Sensor, options: OptionsT) -> None:
+        """Called for each of its sensors, before `start`."""
+        raise NotImplementedError
 
-    def load(self, state: Plain, now: float, downtime: float | None) -> None:  # noqa: B027
-        """Go on from a dump, before `start`. `downtime` is the seconds since, or None if they cannot be known."""
+    def start(self) -> None:
+        """Connect, or begin to poll."""
 
 
 def contents(document: object) -> str:

@@ -1,32 +1,32 @@
 """One sensor's value through time: how long it lasts, what silence means, and the features of its past."""
 
+import itertools
 import math
+from collections import deque
 
 from hb_maths.model import Plain
 from protocol.durations import spoken
-from protocol.payloads import as_value
 
-from .base import MeasuredOptions, Range, Status, Value
-from .windows import DEFAULT_STATS, Window
+from .base import FeatureSettings, Status, Value
+from .windows import Window
+
+CHANGES_KEPT = 64  # of each sensor between two rounds, so that a restless one cannot crowd out the others
+
+_order = itertools.count()  # of changes that have the same time
 
 
-class Track:
-    def __init__(self, options: MeasuredOptions, max_age: float | None) -> None:
-        self._max_age = max_age or math.inf
-        self._when_silent = as_value(options.when_silent)
-        self._window = Window(options.window) if options.window else None
-        self._stats = (DEFAULT_STATS if options.stats is None else options.stats) if options.window else ()
-        self._since = options.since
+class SensorHistory:
+    """Follows one sensor's value through time, and computes its window and `since` features."""
 
-        self.features: dict[str, Range | None] = {"": options.range}
-        self.features |= {f".{stat}": options.range if stat in ("mean", "min", "max") else None for stat in self._stats}
-        if self._since:
-            self.features[".since"] = None
-
-        self.problem = ""  # with the latest read or message
-        self._now = -math.inf  # on the track's own clock, as are all its times
-        self._ahead = 0.0  # of the process's clock, since the track's goes on from an earlier run
+    def __init__(self, settings: FeatureSettings) -> None:
+        self._max_age = settings.max_age or math.inf
+        self._when_silent, self._stats, self._since = settings.when_silent, settings.stats, settings.since
+        self._window = Window(settings.window) if settings.window else None
+        self.changes: deque[tuple[float, int, Value]] = deque(maxlen=CHANGES_KEPT)  # process time, order, new value
+        self._now = -math.inf  # on the history's own clock, as are all its times
+        self._ahead = 0.0  # how far it is ahead of the process's clock, as it goes on from an earlier run
         self._value: Value | None = None  # what stands now
+        self._known: Value | None = None  # the same, but it outlasts a spell in which the device is unavailable
         self._reported: Value | None = None
         self._replayed = False
         self._heard: float | None = None
@@ -39,10 +39,11 @@ class Track:
         now = self._advance(now)
         if replayed and (self._when_silent is not None or (self._heard is not None and value == self._reported)):
             return
-        self.problem, self._reported, self._heard, self._replayed = "", value, now, replayed
+        self._reported, self._heard, self._replayed = value, now, replayed
         self._expires = self._silent = now + self._max_age
         self._break = None
         self._set(value, now, event=not replayed)
+        self._note(value, now, is_news=not replayed)
 
     def listen(self, listening: bool, now: float) -> None:
         """Say whether a report could reach us. Silence counts only while one could, and anew after a long break."""
@@ -68,7 +69,7 @@ class Track:
         self._now = then = state["now"]
         self._ahead = then + (downtime or 0.0) - now
         self._value, self._reported, self._replayed, self._heard, self._expires = state["value"]
-        self._held, self._break = state["held"], state["break"]
+        self._known, self._held, self._break = self._value, state["held"], state["break"]
         if downtime is None and self._max_age < math.inf:
             self._heard, self._expires, self._break = None, math.inf, (then, self._max_age)
         elif self._window:
@@ -80,12 +81,10 @@ class Track:
         age = None if self._heard is None else now - self._heard
         if self._value is None:
             if age is None:
-                return Status(
-                    {}, None, "no value yet", self.problem, silence_means=None if self.problem else self._when_silent
-                )
+                return Status({}, None, "no value yet")
             if age >= self._max_age:
-                return Status({}, age, f"no value for {spoken(age)}", self.problem)
-            return Status({}, age, "reported as missing", self.problem)
+                return Status({}, age, f"no value for {spoken(age)}")
+            return Status({}, age, "reported as missing")
         values = {"": self._value}
         if self._window:
             stats = self._window.stats(now)
@@ -94,18 +93,20 @@ class Track:
             values[".since"] = 0.0
         elif self._held is not None:
             values[".since"] = now - self._held
-        return Status(values, age, detail=self.problem, retained=self._replayed)
+        return Status(values, age, retained=self._replayed)
 
     def _advance(self, now: float) -> float:
-        """Apply what has fallen due. Returns the track's time, which never runs back, even between two threads."""
+        """Apply what has fallen due. Returns the history's time, which never runs back, even between two threads."""
         if self._now == -math.inf:
             self._silent = now + self._max_age
         now = self._now = max(now + self._ahead, self._now)
         if self._expires <= now:
             self._set(None, self._expires)
             self._expires = math.inf
+            self._known = None if self._when_silent is None else self._known  # a value after a lapse is a change
         if self._silent <= now:
             self._set(self._when_silent, self._silent)
+            self._note(self._when_silent, self._silent, is_news=True)
             self._silent = math.inf
         return now
 
@@ -124,3 +125,9 @@ class Track:
         if self._window:
             self._window.set(value, now, event)
         self._value = value
+
+    def _note(self, value: Value | None, now: float, is_news: bool) -> None:
+        if value is not None and value != self._known:
+            self._known = value
+            if is_news:
+                self.changes.append((now - self._ahead, next(_order), value))

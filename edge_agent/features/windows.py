@@ -20,6 +20,8 @@ SLOPE_COVER = 0.1  # share of the window that must have values; two reports a mo
 
 
 class _Piece(NamedTuple):
+    """Sums up the value over one stretch of time."""
+
     start: float
     end: float
     seconds: float  # for which there was a value
@@ -55,7 +57,7 @@ class _Piece(NamedTuple):
 
 
 class _Tally:
-    """How often something happened within the window."""
+    """Counts how often something happened within the window."""
 
     def __init__(self, length: float) -> None:
         self._length = length
@@ -73,7 +75,7 @@ class _Tally:
 
 
 class Window:
-    """Times must never go back."""
+    """Computes statistics of a value over the last `length` seconds. Times must never go back."""
 
     def __init__(self, length: float) -> None:
         self._length = length

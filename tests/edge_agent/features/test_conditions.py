@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_agent.sensors.conditions import Condition
+from edge_agent.features.conditions import Condition
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None)
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False)

@@ -19,16 +19,20 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 _FORM = re.compile(rf"\s*({'|'.join(_COMPARISONS)})?+\s*+['\"]?([^<>=!'\"]+)['\"]?\s*")
 
 
-class Condition:
-    def __init__(self, sign: str, target: float | str) -> None:
-        self._compare, self._target = _COMPARISONS[sign], target
+class Condition(str):
+    """Tests a value against a comparison such as "> 10". As text, it is what the config says."""
+
+    _compare: Callable[[Any, Any], bool]
+    _target: float | str
 
     @classmethod
     def parse(cls, text: object) -> Self:
         if isinstance(text, str | int | float) and (form := _FORM.fullmatch(str(text))):
             sign, target = form[1] or "==", as_value(form[2])
             if isinstance(target, float) or (target is not None and sign in ("==", "=", "!=")):
-                return cls(sign, target)
+                condition = cls(text)
+                condition._compare, condition._target = _COMPARISONS[sign], target
+                return condition
         raise ValueError(f'{text!r} is not a condition; write one such as "> 10", "== on" or "!= idle"')
 
     def holds(self, value: float | str | None) -> bool:

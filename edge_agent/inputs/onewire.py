@@ -1,13 +1,15 @@
 """1-wire thermometers such as the DS18B20, with their checksum and their false readings."""
 
 import re
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
+from hb_runtime.environment import Environment
 
 from . import paths
-from .base import NoValue, Sensor
-from .polled import Polled, PolledOptions
+from .base import NoValue
+from .polled import PolledInput, PolledOptions
 
 DEVICES = Path("/sys/bus/w1/devices")
 
@@ -25,6 +27,8 @@ def is_thermometer(path: Path) -> bool:
 
 
 class Thermometer:
+    """Reads one probe, and refuses the false values that such probes give."""
+
     EVERY = 10.0  # seconds; a measurement holds the bus for 750 ms and warms the chip
 
     def __init__(self) -> None:
@@ -50,19 +54,32 @@ class Thermometer:
 
 
 class OneWireOptions(PolledOptions, kw_only=True, frozen=True):
+    """Holds the keys of a `onewire` sensor."""
+
     onewire: str
 
-    def open(self, folder: Path) -> Sensor:
-        return OneWire(self)
+    @property
+    def source(self) -> Hashable:
+        return self.onewire
 
+    @property
+    def usual_interval(self) -> float:
+        return Thermometer.EVERY
 
-class OneWire(Polled):
-    def __init__(self, options: OneWireOptions) -> None:
-        super().__init__(options, Thermometer.EVERY)
-        if not options.onewire or not options.onewire.isprintable():
+    def check(self, folder: Path) -> None:
+        super().check(folder)
+        if not self.onewire or not self.onewire.isprintable():
             raise SettingError("onewire", 'expected the id of a probe, such as "28-0316a2799aff" or "28-*"')
-        self._pattern = f"{options.onewire}/w1_slave"
+
+
+class OneWireInput(PolledInput[OneWireOptions]):
+    """Reads a 1-wire thermometer, in degrees Celsius."""
+
+    OPTIONS = OneWireOptions
+
+    def __init__(self, options: OneWireOptions, folder: Path, env: Environment) -> None:
+        super().__init__(options, folder, env)
         self._thermometer = Thermometer()
 
-    def read(self) -> object:
-        return self._thermometer.thousandths(paths.find(self._pattern, DEVICES)) / 1000
+    def read(self, wanted: Sequence[OneWireOptions]) -> object:
+        return self._thermometer.thousandths(paths.find(f"{self._options.onewire}/w1_slave", DEVICES)) / 1000

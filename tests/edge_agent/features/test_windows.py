@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_agent.sensors.windows import Window
+from edge_agent.features.windows import Window
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_agent.sensors import onewire, parse_sensor
-from edge_agent.sensors.base import NoValue
+from edge_agent.inputs import onewire
+from edge_agent.inputs.base import NoValue
+from hb_runtime.environment import Environment
+from tests.support.sensors import open_sensors
 
 W1 = "57 01 4b 46 7f ff 09 10 c7 : crc=c7 {}\n57 01 4b 46 7f ff 09 10 c7 t={}\n"
 
@@ -31,17 +33,21 @@ def write(folder, files):
 
 def shown(sensor):
     """Its value, or why it has none; nothing while the first read goes on."""
-    status = sensor.status(None, time.monotonic())
-    return status.values.get("", "" if "has not returned" in status.detail else status.detail)
+    return sensor.status(None, time.monotonic()).values.get("", sensor.problem)
 
 
 @pytest.fixture
-def start(tmp_path, request):
+def env():
+    env = Environment(send=None)
+    with env.cleanup:
+        yield env
+
+
+@pytest.fixture
+def start(tmp_path, env):
     def start(**table):
-        sensor = parse_sensor(table, tmp_path).open()
-        request.addfinalizer(sensor.stop)
-        sensor.start("x")
-        return sensor
+        readings, _ = open_sensors({"x": table}, tmp_path, env)
+        return readings.sensors[0]
 
     return start
 
@@ -153,11 +159,11 @@ def test_a_slow_command_is_given_up(first):
     assert "did not finish in 0.05 s" in first(command=["sleep", "60"], timeout="50ms")
 
 
-def test_stopping_ends_a_command_and_its_children(tmp_path, start):
-    sensor = start(command=["sh", "-c", "sleep 60 & echo $! > new; mv new pid; wait"], timeout="1m")
+def test_stopping_ends_a_command_and_its_children(tmp_path, start, env):
+    start(command=["sh", "-c", "sleep 60 & echo $! > new; mv new pid; wait"], timeout="1m")
     until((tmp_path / "pid").exists)
     pid = int((tmp_path / "pid").read_text())
-    sensor.stop()
+    env.cleanup.close()
 
     def has_ended():
         try:
@@ -174,21 +180,20 @@ def test_a_python_function_may_give_fields_fail_or_hang(tmp_path, start, first):
     hung = start(python="chip.py:hang")
     assert first(python="chip:read", field="t") == 21
     assert first(python="chip.py:fail") == "SystemExit: no chip"
-    until(lambda: "a read has not returned" in hung.status(None, time.monotonic()).detail)
+    until(lambda: "a read has not returned" in hung.explain(time.monotonic()))
     assert str(tmp_path) not in sys.path
 
 
-def test_a_polled_sensor_goes_on_from_its_past(tmp_path, start):
+def test_a_polled_sensor_goes_on_from_its_past(tmp_path, env):
     write(tmp_path, {"f": "20"})
-    earlier = start(file="f", window="1h")
-    until(lambda: shown(earlier) == 20)
+    tables = {"x": {"file": "f", "window": "1h"}}
+    earlier, _ = open_sensors(tables, tmp_path, env)
+    until(lambda: shown(earlier.sensors[0]) == 20)
+    past = earlier.dump(env.now(), env.wall(), stopping=True)
     write(tmp_path, {"f": "3"})
-    later = parse_sensor({"file": "f", "window": "1h"}, tmp_path).open()
-    later.load(earlier.dump(time.monotonic(), stopping=True), time.monotonic(), 0.0)
-    later.start("x")
-    until(lambda: shown(later) == 3)
-    later.stop()
-    assert later.status(None, time.monotonic()).values[".max"] == 20
+    later, _ = open_sensors(tables, tmp_path, env, past)
+    until(lambda: shown(later.sensors[0]) == 3)
+    assert later.sample(None, env.now()).reading["x.max"] == 20
 
 
 def test_the_clock_is_local(start):

@@ -1,0 +1,40 @@
+"""Which features a sensor has, and their values at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .conditions import Condition
+from .windows import Stat
+
+Value = float | str
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """Says how one sensor's values become features, whatever its kind."""
+
+    range: Range | None = None
+    max_age: float | None = None
+    when_silent: Value | None = None
+    window: float | None = None
+    stats: tuple[Stat, ...] = ()
+    since: Condition | None = None
+    keep: int | None = None  # measurements, for a sensor that keeps them by a part's key and not through time
+
+    @property
+    def ranges(self) -> dict[str, Range | None]:
+        """The features and their declared ranges, by the suffix of their names: "" for the value, ".mean", ..."""
+        stats = {f".{stat}": self.range if stat in ("mean", "min", "max") else None for stat in self.stats}
+        return {"": self.range} | stats | ({".since": None} if self.since else {})
+
+
+class Status(NamedTuple):
+    """Holds a sensor's features at one moment, or the reason why it has none."""
+
+    values: Mapping[str, Value]  # by suffix
+    age: float | None = None  # seconds since it was last heard
+    why: str = ""  # this goes to the gateway, so it holds nothing that was measured
+    pending: bool = False  # a measurement under the round's key has yet to arrive
+    retained: bool = False  # the value is the broker's copy, and may be older than `age`

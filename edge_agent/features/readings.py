@@ -1,0 +1,60 @@
+"""An agent's sensors, gathered into one reading a round."""
+
+from collections.abc import Sequence
+
+from edge_agent.source import Event, Sample
+from hb_maths.model import Plain
+
+from .base import Value
+from .sensor import Sensor
+
+NAMED_IN_REASON = 3  # sensors; the reason travels in every abstention
+WAITING_KEPT = 64  # rounds whose events are kept while they wait for a keyed measurement
+CLOCKS_AGREE = 2.0  # seconds; a reboot or a jump of the wall clock parts the two clocks by far more
+
+
+class Readings:
+    """Gathers the features of one agent's sensors for a round, and their histories for a restart."""
+
+    def __init__(self, sensors: Sequence[Sensor]) -> None:
+        self.sensors = sensors
+        self._waiting: dict[str | None, list[Event]] = {}  # by key; such a round will sample again
+
+    def sample(self, key: str | None, now: float) -> Sample:
+        reading: dict[str, Value] = {}
+        reasons, pending = [], False
+        for sensor in self.sensors:
+            status = sensor.status(key, now)
+            for suffix, value in status.values.items():
+                reading[sensor.name + suffix] = value
+            if status.why:
+                reasons.append(f"{sensor.name}: {status.why}")
+            pending |= status.pending
+        events = self._take_events(key, pending)
+        if reading:
+            return Sample(reading, "", pending, events)
+        if len(reasons) > NAMED_IN_REASON:
+            reasons[NAMED_IN_REASON:] = [f"and {len(reasons) - NAMED_IN_REASON} more"]
+        return Sample(reading, "; ".join(reasons) or "no sensors", pending, events)
+
+    def dump(self, now: float, wall: float, *, stopping: bool) -> Plain:
+        kept = {each.name: [each.fingerprint, past] for each in self.sensors if (past := each.dump(now, stopping))}
+        return {"now": now, "wall": wall, "sensors": kept}
+
+    def load(self, state: Plain, now: float, wall: float) -> None:
+        """Go on from a dump, before the inputs start. The downtime is believed only if both clocks tell the same."""
+        passed = now - state["now"]
+        downtime = passed if passed >= 0 and abs(wall - state["wall"] - passed) < CLOCKS_AGREE else None
+        for sensor in self.sensors:
+            fingerprint, past = state["sensors"].get(sensor.name, (None, None))
+            if fingerprint == sensor.fingerprint:
+                sensor.load(past, now, downtime)
+
+    def _take_events(self, key: str | None, pending: bool) -> Sequence[Event]:
+        changes = sorted((*change, sensor.name) for sensor in self.sensors for change in sensor.take_changes())
+        events = self._waiting.pop(key, []) + [(name, value) for _, _, value, name in changes]
+        if pending and events:
+            self._waiting[key] = events
+            if len(self._waiting) > WAITING_KEPT:
+                del self._waiting[next(iter(self._waiting))]
+        return tuple(events)

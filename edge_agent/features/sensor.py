@@ -1,0 +1,73 @@
+"""The sink into which every kind of input reports."""
+
+import threading
+from collections.abc import Callable
+
+from hb_maths.model import Plain
+
+from .base import FeatureSettings, Status, Value
+from .history import SensorHistory
+from .keyed import KeyedHistory
+
+
+class Sensor:
+    """Takes timed values from an input, on any thread, and gives features for a round without waiting for a device."""
+
+    def __init__(self, name: str, settings: FeatureSettings, fingerprint: int) -> None:
+        self.name, self.settings = name, settings
+        self.fingerprint = fingerprint  # a stored history holds only for a sensor that has the same
+        self._history = KeyedHistory(settings.keep, settings.max_age) if settings.keep else SensorHistory(settings)
+        self._lock = threading.Lock()
+        # Its input may set these. The two texts may quote the device, so they stay on this machine.
+        self.problem = ""  # why the latest read or message gave no value; the next report clears it
+        self.explain: Callable[[float], str] = lambda now: ""  # says what the input is still waiting for
+        self.compute: Callable[[], Value] | None = None  # gives the value on demand, in place of reports
+
+    def report(self, value: Value | None, now: float, *, key: str = "", retained: bool = False) -> None:
+        """None means that the device has no value. `retained` marks a copy of an earlier report, of unknown age."""
+        with self._lock:
+            self.problem = ""
+            if isinstance(self._history, KeyedHistory):
+                self._history.report(key, value, now, retained)
+            else:
+                self._history.report(value, now, retained)
+
+    def listen(self, listening: bool, now: float) -> None:
+        """Say whether a report could arrive. While none could, silence says nothing about the device."""
+        if isinstance(self._history, SensorHistory):
+            with self._lock:
+                self._history.listen(listening, now)
+
+    def status(self, key: str | None, now: float) -> Status:
+        if self.compute:
+            return Status({"": self.compute()}, 0.0)
+        with self._lock:
+            if isinstance(self._history, KeyedHistory):
+                return self._history.status(key, now)
+            return self._history.status(now)
+
+    def take_changes(self) -> list[tuple[float, int, Value]]:
+        """Its changes since the last call, each with its time and its order. A keyed sensor has none."""
+        if isinstance(self._history, KeyedHistory) or not self._history.changes:
+            return []
+        with self._lock:
+            changes = list(self._history.changes)
+            self._history.changes.clear()
+        return changes
+
+    def latest(self, now: float) -> Status:
+        """Its status outside a round. A keyed sensor shows its latest measurement."""
+        with self._lock:
+            key = self._history.latest_key if isinstance(self._history, KeyedHistory) else None
+        return self.status(key, now)
+
+    def dump(self, now: float, stopping: bool) -> Plain:
+        """Its history, or None. Keyed measurements are bulky, so they are given only when `stopping`."""
+        if self.compute or (self.settings.keep and not stopping):
+            return None
+        with self._lock:
+            return self._history.dump(now)
+
+    def load(self, state: Plain, now: float, downtime: float | None) -> None:
+        """Go on from a dump, before the input starts. `downtime` is None if its length cannot be known."""
+        self._history.load(state, now, downtime)

@@ -1,0 +1,103 @@
+"""Where values come from. An input polls or is pushed values, and reports them with their time to its sensors.
+
+A new kind is one file and one line in KINDS. Its file, and so its library, is imported only when a config names it.
+"""
+
+import importlib
+import json
+import zlib
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edge_agent.features.sensor import Sensor
+from hb_runtime.config_file import convert, inside, suggest
+from hb_runtime.environment import Environment
+
+from .base import Input, Options
+
+KINDS = {  # the key that marks a kind in a sensor's table, and its input
+    "mqtt": ".mqtt:MqttInput",
+    "file": ".file:FileInput",
+    "onewire": ".onewire:OneWireInput",
+    "command": ".command:CommandInput",
+    "python": ".python:PythonInput",
+    "clock": ".clock:ClockInput",
+}
+_KEEP_THE_PAST = {"stats", "range", "every", "timeout", "keep"}  # keys that can change without making it untrue
+
+
+@dataclass(frozen=True)
+class SensorConfig:
+    """Holds one checked `sensor.NAME`."""
+
+    kind: str
+    options: Options
+    fingerprint: int  # of the keys that give its values their meaning
+
+    @property
+    def topic(self) -> str | None:
+        """The topic filter that it listens to, if it depends on the broker."""
+        return getattr(self.options, "mqtt", None)
+
+
+def parse_sensor(table: object, folder: Path) -> SensorConfig:
+    """Check one sensor's table, whose kind is told by its key. Raises ValueError."""
+    if not isinstance(table, dict) or not table:
+        raise ValueError('expected a table, such as { mqtt = "zigbee2mqtt/desk", field = "co2" }')
+    kinds = [kind for kind in KINDS if kind in table]
+    if not kinds:
+        known = _keys_of_any_kind()
+        stray = next((key for key in table if key not in known), "")
+        problem = f'unknown key "{stray}"' if stray else "no key says where its values come from"
+        raise ValueError(f"{problem}; {suggest(stray, KINDS)}")
+    if len(kinds) > 1:
+        raise ValueError(f'"{kinds[0]}" and "{kinds[1]}" cannot be one sensor; make it two')
+    options = convert(table, _input_class(kinds[0]).OPTIONS)
+    options.check(folder)
+    meaning = json.dumps({key: table[key] for key in table.keys() - _KEEP_THE_PAST}, sort_keys=True, default=str)
+    return SensorConfig(kinds[0], options, zlib.crc32(meaning.encode()))
+
+
+class Inputs:
+    """Connects a program's sensors to its inputs. Sensors with one source share an input, even across agents."""
+
+    def __init__(self, folder: Path, env: Environment) -> None:
+        self._folder, self._env = folder.absolute(), env
+        self._by_source: dict[tuple[str, Hashable], Input[Any]] = {}
+
+    def add(self, name: str, config: SensorConfig) -> Sensor:
+        """This may import a user's code, and starts nothing. Raises ValueError."""
+        source = config.kind, config.options.source
+        if source not in self._by_source:
+            with inside(config.kind):
+                self._by_source[source] = _input_class(config.kind)(config.options, self._folder, self._env)
+        sensor = Sensor(name, config.options.features, config.fingerprint)
+        self._by_source[source].add(sensor, config.options)
+        return sensor
+
+    def start(self) -> list[Input[Any]]:
+        """Returns the inputs, which are nodes for the program's loop. The environment's cleanup ends them too."""
+        for each in self._by_source.values():
+            self._env.cleanup.callback(each.stop, self._env.now())
+            each.start()
+        return list(self._by_source.values())
+
+
+def _input_class(kind: str) -> type[Input[Any]]:
+    module, _, name = KINDS[kind].partition(":")
+    try:
+        found: type[Input[Any]] = getattr(importlib.import_module(module, __name__), name)
+    except ModuleNotFoundError as error:
+        raise ValueError(f'a "{kind}" sensor needs the Python package {error.name}; install it') from error
+    return found
+
+
+def _keys_of_any_kind() -> set[str]:
+    keys: set[str] = set()
+    for kind in KINDS:
+        with suppress(ValueError):
+            keys.update(_input_class(kind).OPTIONS.__struct_fields__)
+    return keys

@@ -1,0 +1,140 @@
+"""Values that other devices publish: the latest one, or with `key`, the one measured on a given part."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from edge_agent.features.base import FeatureSettings
+from edge_agent.features.sensor import Sensor
+from hb_runtime.config_file import SettingError, inside
+from hb_runtime.environment import Environment
+from protocol.payloads import as_key, parse, pick
+from protocol.topics import check_filter
+
+from .base import Input, MeasuredOptions, NoValue, contents
+
+log = logging.getLogger(__name__)
+
+KEPT = 5000  # keyed measurements: 40 minutes between station and trigger at two parts a second, in about 1 MB
+
+
+class MqttOptions(MeasuredOptions, kw_only=True, frozen=True):
+    """Holds the keys of an `mqtt` sensor."""
+
+    mqtt: str
+    match: dict[str, Any] | None = None
+    key: str | None = None
+    keep: Annotated[int, Meta(ge=1, le=10_000_000)] | None = None
+
+    @property
+    def features(self) -> FeatureSettings:
+        return replace(super().features, keep=(self.keep or KEPT) if self.key else None)
+
+    def check(self, folder: Path) -> None:
+        super().check(folder)
+        with inside("mqtt"):
+            check_filter(self.mqtt)
+        list(_wanted(self.match or {}))
+        if self.key is None:
+            if self.keep is not None:
+                raise SettingError("keep", 'counts keyed measurements; add key = "...", or leave it out')
+            return
+        if not self.key:
+            raise SettingError("key", 'is empty; name the field that holds the id, such as "part_id"')
+        if self.field is None:
+            raise SettingError("key", 'needs the field that holds the measurement; add field = "..."')
+        for name in ("window", "since", "when_silent"):
+            if getattr(self, name) is not None:
+                raise SettingError(name, "follows a value through time, which a sensor with a key does not; remove one")
+
+
+class _Subscriber:
+    """Picks one sensor's values from the messages on its topic."""
+
+    def __init__(self, sensor: Sensor, options: MqttOptions) -> None:
+        self.sensor, self._options = sensor, options
+        self._match = dict(_wanted(options.match or {}))
+        self._heard = False
+        self._stray: tuple[object] | None = None  # the last message that did not match; put into words on demand
+        sensor.explain = self._explain
+
+    def receive(self, document: object, retained: bool, now: float) -> None:
+        if not all(_token(pick(document, field)) == wanted for field, wanted in self._match.items()):
+            self._stray = (document,)
+            return
+        self._heard = True
+        try:
+            key = as_key(pick(document, self._options.key)) if self._options.key else ""
+            if key is None:
+                raise NoValue(f'there is no id in "{self._options.key}"; {contents(document)}')
+            self.sensor.report(self._options.value_in(document), now, key=key, retained=retained)
+        except NoValue as error:  # most often a partial update, which leaves the value as it was
+            self.sensor.problem = str(error)
+
+    def _explain(self, now: float) -> str:
+        if self._heard:
+            return ""
+        if self._stray is None:
+            return f"no message on {self._options.mqtt}"
+        (document,) = self._stray
+        seen = {field: _token(pick(document, field)) for field in self._match}
+        found = ", ".join(f"{field} = {token}" for field, token in seen.items() if token is not None)
+        return f"no message fits match; in the last one {found or contents(document)}"
+
+
+class MqttInput(Input[MqttOptions]):
+    """Takes messages from the program's own link to the broker, and parses each once for all sensors on its topic."""
+
+    OPTIONS = MqttOptions
+
+    def __init__(self, options: MqttOptions, folder: Path, env: Environment) -> None:
+        super().__init__(options, folder, env)
+        self._by_topic: dict[str, list[_Subscriber]] = {}
+
+    def add(self, sensor: Sensor, options: MqttOptions) -> None:
+        self._by_topic.setdefault(options.mqtt, []).append(_Subscriber(sensor, options))
+
+    def start(self) -> None:
+        self.routes = {topic: partial(_receive, subscribers) for topic, subscribers in self._by_topic.items()}
+
+    def connected(self, now: float) -> None:
+        self._listen(True, now)
+
+    def disconnected(self, now: float) -> None:
+        self._listen(False, now)
+
+    def _listen(self, listening: bool, now: float) -> None:
+        for subscribers in self._by_topic.values():
+            for subscriber in subscribers:
+                subscriber.sensor.listen(listening, now)
+
+
+def _receive(subscribers: Sequence[_Subscriber], topic: str, payload: bytes, retained: bool, now: float) -> None:
+    try:
+        document = parse(payload)
+    except ValueError as error:
+        log.warning("dropped a message on %r: %s", topic, error)
+        for subscriber in subscribers:
+            subscriber.sensor.problem = str(error)
+    else:
+        for subscriber in subscribers:
+            subscriber.receive(document, retained, now)
+
+
+def _wanted(match: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for field, value in match.items():
+        if isinstance(value, dict):  # TOML reads a dotted key as a table
+            yield from _wanted(value, f"{prefix}{field}.")
+        elif (token := _token(value)) is None:
+            raise SettingError(f"match.{prefix}{field}", "expected one number, text, true or false")
+        else:
+            yield prefix + field, token
+
+
+def _token(raw: object) -> str | None:
+    return str(raw).lower() if isinstance(raw, bool) else as_key(raw)

@@ -1,0 +1,145 @@
+"""The base of inputs that must ask for their values."""
+
+import logging
+import math
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from edge_agent.features.base import FeatureSettings, Value
+from edge_agent.features.sensor import Sensor
+from hb_runtime.config_file import SettingError
+from hb_runtime.environment import Environment
+from protocol.durations import Duration
+from protocol.payloads import parse
+
+from .base import Input, MeasuredOptions, NoValue
+
+log = logging.getLogger(__name__)
+
+# Without `max_age`, a value outlives two failed reads, which are routine, and lasts at least LEAST_AGE seconds.
+READS_PER_AGE = 3
+LEAST_AGE = 30.0
+
+
+class PolledOptions(MeasuredOptions, kw_only=True, frozen=True):
+    """Holds the keys of every kind that is polled."""
+
+    every: Duration | None = None
+
+    @property
+    def usual_interval(self) -> float:
+        """Seconds between reads, unless the config says."""
+        return 1.0
+
+    @property
+    def interval(self) -> float:
+        return self.every or min(self.usual_interval, (self.max_age or LEAST_AGE) / READS_PER_AGE)
+
+    @property
+    def features(self) -> FeatureSettings:
+        return replace(super().features, max_age=self.max_age or max(LEAST_AGE, READS_PER_AGE * self.interval))
+
+    def check(self, folder: Path) -> None:
+        super().check(folder)
+        if self.every and self.max_age and self.max_age <= self.every:
+            raise SettingError("max_age", 'would end a value before the next read; make it longer than "every"')
+
+
+class TextOptions(PolledOptions, kw_only=True, frozen=True):
+    """Holds the keys of the kinds that read text, and picks a sensor's value from that text."""
+
+    pattern: str | None = None
+
+    def check(self, folder: Path) -> None:
+        super().check(folder)
+        try:
+            re.compile(self.pattern or "")
+        except (re.error, OverflowError) as error:
+            raise SettingError("pattern", f"{error}; write a regular expression, such as 'temp=([0-9.]+)'") from error
+
+    def value_in(self, document: object) -> Value | None:
+        return super().value_in(self._document_in(document) if isinstance(document, bytes) else document)
+
+    def _document_in(self, data: bytes) -> object:
+        if not data.strip(b"\0 \t\r\n"):
+            raise NoValue("there was nothing to read")
+        if self.pattern is not None:
+            text = data.decode(errors="replace")
+            if not (found := re.search(self.pattern, text, re.M)):
+                raise NoValue(f"the pattern is not in {text!r:.80}")
+            data = (found[1 if found.re.groups else 0] or "").encode()
+        try:
+            document = parse(data)
+        except ValueError as error:
+            raise NoValue(str(error)) from error
+        if isinstance(document, str) and "\n" in document:
+            raise NoValue(f"there are several lines, so pick the value with pattern: {document!r:.80}")
+        return document
+
+
+PolledT = TypeVar("PolledT", bound=PolledOptions)
+
+
+class PolledInput(Input[PolledT]):
+    """Reads its source once for all the sensors that are due. It does so away from the loop, so it delays no vote."""
+
+    def __init__(self, options: PolledT, folder: Path, env: Environment) -> None:
+        super().__init__(options, folder, env)
+        self._sensors: dict[Sensor, PolledT] = {}
+        self._due: dict[Sensor, float] = {}
+        self._reading_since: float | None = None
+        self._stopped = threading.Event()
+
+    def read(self, wanted: Sequence[PolledT]) -> object:
+        """A document in which each of `wanted` finds its value, by `value_in`. It may block, and raise anything."""
+        raise NotImplementedError
+
+    def add(self, sensor: Sensor, options: PolledT) -> None:
+        self._sensors[sensor], self._due[sensor] = options, -math.inf
+        sensor.explain = self._explain
+
+    def start(self) -> None:
+        for sensor in self._sensors:
+            sensor.listen(True, self._env.now())
+        self._env.repeat(self._poll, self._stopped)
+
+    def stop(self, now: float) -> None:
+        self._stopped.set()
+
+    def _poll(self) -> float:
+        """Returns the seconds until the next read."""
+        began = self._reading_since = self._env.now()
+        # Sensors that are nearly due come along, so that intervals such as 1 s and 5 s share their reads.
+        horizon = max(began, min(self._due.values())) + min(each.interval for each in self._sensors.values()) / 2
+        due = {sensor: options for sensor, options in self._sensors.items() if self._due[sensor] <= horizon}
+        try:
+            document = self.read(list(due.values()))
+        except BaseException as error:  # users' code may even call sys.exit
+            self._fail(list(due), error)
+        else:
+            for sensor, options in due.items():
+                try:
+                    sensor.report(options.value_in(document), self._env.now())
+                except BaseException as error:
+                    self._fail([sensor], error)
+        now, self._reading_since = self._env.now(), None
+        for sensor, options in due.items():  # a read slower than the interval is still followed by a rest
+            self._due[sensor] = max(began + options.interval, now + options.interval / 10)
+        return max(0.0, min(self._due.values()) - now)
+
+    def _fail(self, sensors: Sequence[Sensor], error: BaseException) -> None:
+        problem = str(error) if isinstance(error, NoValue) else f"{type(error).__name__}: {error}"
+        problem = "".join(filter(str.isprintable, " ".join(problem.split())))
+        newly_failed = [sensor.name for sensor in sensors if not sensor.problem]
+        for sensor in sensors:
+            sensor.problem = problem
+        if newly_failed and not self._stopped.is_set():
+            log.warning("sensor %s: %s", ", ".join(newly_failed), problem)
+
+    def _explain(self, now: float) -> str:
+        since = self._reading_since
+        return "" if since is None else f"a read has not returned after {max(0, now - since):.0f} s"
