@@ -12,18 +12,18 @@ from protocol.errors import Displaced
 from .config import Config
 from .outlets.home_assistant import HomeAssistant
 from .store import path_of
-from .task_runner import TaskRunner
+from .task_runner import SHOW_AFTER, TaskRunner
 from .web.health import HealthMonitor
 from .web.server import serving
 
 log = logging.getLogger(__name__)
 
 
-def assemble(config: Config, env: Environment) -> list[Node]:
+def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -> list[Node]:
     config.try_user_code()
     nodes: list[Node] = []
     for name, settings in config.tasks.items():
-        nodes.append(TaskRunner(config, name, env))
+        nodes.append(TaskRunner(config, name, env, show_after))
         if config.home_assistant:
             nodes.append(HomeAssistant(config.topics(name), settings.classes, config.availability, env.send))
     return nodes

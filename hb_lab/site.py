@@ -24,6 +24,8 @@ class Site:
     It writes `gateway.toml`, `agent.toml` and the programs' state into `folder`. `start` is a Unix time.
     """
 
+    _show_after = math.inf  # the status is stored only at `close`, since doing so after each round is slow
+
     def __init__(self, folder: Path | str, start: float = LONG_AGO) -> None:
         self.folder, self.world = Path(folder), World(start)
         self._heard: dict[tuple[str, str], list[bytes]] = defaultdict(list)  # by task and leaf
@@ -37,7 +39,7 @@ class Site:
         for leaf in LEAVES:
             if (self._task, leaf) not in self._heard:
                 self.world.listen(self.config.topics(self._task)[leaf], self._heard[self._task, leaf].append)
-        program = self.world.start(partial(gateway.assemble, self.config))
+        program = self.world.start(partial(gateway.assemble, self.config, show_after=self._show_after))
         self.run(1)
         return program
 

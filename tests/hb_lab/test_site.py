@@ -3,6 +3,7 @@ from datetime import datetime
 
 import pytest
 
+from aggregator.queries import status_of
 from hb_lab.site import Site
 from tests.support.programs import DESK, OFFICE
 
@@ -22,6 +23,7 @@ def test_a_new_site_in_the_same_folder_goes_on_from_the_last(tmp_path):
             assert decision == site.all("decision")[-1]
             assert (decision["time"][:15], list(decision["votes"])) == (f"2031-05-0{6 + day}T07:0", ["desk"])
             rounds.append([each["round"] for each in site.all("decision")])
+    assert status_of(site.config, "office")["rounds"] == len({*rounds[0], *rounds[1]})
     assert max(rounds[0]) < rounds[1][-1]
 
 

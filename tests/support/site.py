@@ -2,6 +2,7 @@ import json
 from datetime import datetime
 
 from aggregator.queries import status_of
+from aggregator.task_runner import SHOW_AFTER
 from hb_lab import site
 
 MONDAY_MORNING = datetime(2026, 3, 2, 8).timestamp()
@@ -9,6 +10,8 @@ MONDAY_MORNING = datetime(2026, 3, 2, 8).timestamp()
 
 class Site(site.Site):
     """The public site, with shorthands for what most tests do."""
+
+    _show_after = SHOW_AFTER  # as live, so that `status` is fresh
 
     def __init__(self, folder, start=MONDAY_MORNING):
         super().__init__(folder, start)
