@@ -32,6 +32,8 @@ def answering(config: Config, task: str) -> Iterator["Answering"]:
 
 
 class Answering:
+    """Sends answers to a running gateway, and waits for their receipts."""
+
     def __init__(self, config: Config, task: str, link: Link) -> None:
         self._topics, self._link = config.topics(task), link
         self._patience = PATIENCE + config.tasks[task].deadline

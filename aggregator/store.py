@@ -38,6 +38,7 @@ CREATE TABLE receipts (answer_id TEXT PRIMARY KEY, receipt BLOB NOT NULL)
 DROP_AT_ONCE = 20_000  # rounds; more would hold up a decision
 RECEIPTS = 20_000  # answers whose retry is recognised by its id
 
+_encode = msgspec.msgpack.Encoder().encode
 _DETAIL = msgspec.msgpack.Decoder(Detail)
 
 
@@ -52,6 +53,8 @@ def round_from(row: Any) -> Round:
 
 
 class TaskStore(journal.Journal):
+    """Reads and writes one task's rounds, questions, labels and receipts in its SQLite file."""
+
     _newest = 0  # the number of the latest round, even if a full disk has lost it
 
     @property
@@ -67,9 +70,11 @@ class TaskStore(journal.Journal):
 
     def put_round(self, round: Round) -> None:
         self._newest = max(self._newest, round.number)
-        row = list(msgspec.structs.astuple(round))
-        row[6], row[9] = int(round.kept), msgspec.msgpack.encode(round.detail)
-        self.db.write("INSERT INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        self.db.write(
+            "INSERT INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(round.number, round.run, round.count, round.at, round.wall, round.key, int(round.kept), round.decision),
+            *(round.confidence, _encode(round.detail), round.why, round.open_until, round.moved_to),
+        )
 
     def round(self, number: int) -> Round | None:
         return self._first("WHERE number = ?", number)

@@ -15,7 +15,7 @@ from aggregator.asking import spot_checks
 from aggregator.asking.budget import BUCKET
 from hb_lab.replay import devices
 from hb_lab.replay.in_memory import in_memory
-from hb_lab.replay.plan import Plan, Teacher, make_plan
+from hb_lab.replay.plan import ReplayPlan, Teacher, make_plan
 from hb_lab.replay.play import Played, play
 from hb_lab.replay.tally import Tally
 
@@ -86,7 +86,7 @@ def coverage(rounds: Sequence[Played]) -> float:
     return fmean(held) if held else float("nan")
 
 
-def _plan(folder: Path, run: Run, scratch: Path) -> Plan:
+def _plan(folder: Path, run: Run, scratch: Path) -> ReplayPlan:
     file, cast = folder / "stream.csv", dict(devices.from_file(folder / "devices.toml"))
     if run.twist in ("noise", "swap", "fresh"):
         file = _twisted(file, run, scratch / "stream.csv")

@@ -16,7 +16,7 @@ from .local_broker import local_broker
 from .processes import exit_on_signals
 from .replay.devices import Device
 from .replay.over_broker import over_broker
-from .replay.plan import Plan, make_plan
+from .replay.plan import ReplayPlan, make_plan
 from .replay.play import play
 from .replay.tally import Tally, print_summary
 
@@ -51,7 +51,7 @@ def command(live: bool) -> None:
     print_summary(tally.result())
 
 
-def _plan(folder: Path) -> Plan:
+def _plan(folder: Path) -> ReplayPlan:
     header, *rows = files("hb_lab").joinpath("data/wdbc.csv").read_text("utf-8").splitlines()
     random.Random(0).shuffle(rows)  # as published, they are partly sorted by class
     path, columns = folder / "wdbc.csv", header.split(",")

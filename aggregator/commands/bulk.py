@@ -28,6 +28,8 @@ _COUNTED_AS = {"unknown-round": "unknown", "too-old": "too_old"}
 
 @dataclass(frozen=True)
 class Source:
+    """The file of results that `label --from` reads, and how to read it."""
+
     path: Path
     key_column: str | None
     class_column: str | None

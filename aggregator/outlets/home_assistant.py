@@ -13,7 +13,7 @@ DISCOVERY = "homeassistant"  # Home Assistant's default discovery prefix
 
 
 class HomeAssistant:
-    """A node of the gateway's loop, one for each task. `availability` is the gateway's own topic."""
+    """Announces one task's entities to Home Assistant. `availability` is the gateway's own topic."""
 
     def __init__(self, topics: Topics, classes: Sequence[str], availability: str, send: Send) -> None:
         self._send = send

@@ -16,6 +16,8 @@ ByTask = Mapping[str, Mapping[str, Any]]
 
 @dataclass
 class Metrics(Collector):
+    """Turns the tasks' statuses into Prometheus metrics."""
+
     statuses: ByTask
     latencies: ByTask
     linked: bool

@@ -17,6 +17,8 @@ NAMES = 5  # in one sentence
 
 
 class Advice(NamedTuple):
+    """One problem or hint to show the user."""
+
     level: Literal["problem", "hint"]
     text: str
 

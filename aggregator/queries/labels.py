@@ -14,6 +14,8 @@ LAST = 2**63 - 1  # SQLite's largest integer
 
 
 class Labelled(NamedTuple):
+    """A label that stands, with its round."""
+
     number: int
     truth: str | None  # None once it is withdrawn
     spot_check: bool

@@ -24,6 +24,8 @@ Shares = Counter[str | None]
 
 @dataclass
 class Slice:
+    """Sums up one stretch of a timeline."""
+
     decisions: Shares = field(default_factory=Counter)
     votes: defaultdict[str, Shares] = field(default_factory=lambda: defaultdict(Counter))
     label: tuple[int, str, str | None] | None = None  # the round, its label and its decision; a mistake comes first

@@ -29,6 +29,8 @@ def as_json(document: object, status: int = 200) -> Response:
 
 
 class Api:
+    """Answers the routes of the JSON API."""
+
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self.routes = [

@@ -50,6 +50,8 @@ def make_app(config: Config, web: Web, health: HealthMonitor) -> Starlette:
 
 
 class _Front:
+    """Guards every request, explains errors, and answers the routes for health, metrics and login."""
+
     def __init__(self, gateway: Gateway, guard: Guard, pages: Pages) -> None:
         self._gateway, self._guard, self._pages = gateway, guard, pages
 

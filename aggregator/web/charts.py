@@ -10,6 +10,8 @@ LEVELS = 8  # of height in a row; the rarest class of a slice gets at least one
 
 
 class Block(NamedTuple):
+    """One rectangle of a chart."""
+
     x: float
     width: float
     y: float

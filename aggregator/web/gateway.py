@@ -29,12 +29,16 @@ T = TypeVar("T")
 
 @dataclass
 class _Seen:
+    """A task's latest report, and a number that rises when it changes."""
+
     report: Report
     version: int
     status: dict[str, Any] | None = None
 
 
 class Gateway:
+    """Reads the tasks' state for the page, and publishes its answers."""
+
     def __init__(self, config: Config, health: HealthMonitor) -> None:
         self.config, self.health = config, health
         self._seen = {task: _Seen(health.report(task), 0) for task in config.tasks}

@@ -28,6 +28,8 @@ HEADERS = {
 
 
 class Guard:
+    """Checks a request's Host, Origin and token."""
+
     def __init__(self, web: Web) -> None:
         self._web = web
         self._token = (web.token or "").encode()

@@ -39,6 +39,8 @@ Context = dict[str, Any]
 
 
 class Pages:
+    """Gathers what each HTML page shows."""
+
     def __init__(self, gateway: Gateway, *, has_login: bool) -> None:
         self._gateway, self._tasks = gateway, gateway.config.tasks
         self._templates = environment()

@@ -64,6 +64,8 @@ def _listen(config: Config, web: Web) -> socket.socket | None:
 
 
 class _Thread(threading.Thread):
+    """Serves the page beside the gateway's loop."""
+
     def __init__(self, config: Config, web: Web, health: HealthMonitor, listener: socket.socket) -> None:
         super().__init__(name="web", daemon=True)
         self.server: uvicorn.Server | None = None

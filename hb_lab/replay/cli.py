@@ -24,7 +24,7 @@ from protocol.topics import check_name
 from . import devices, outputs
 from .in_memory import in_memory
 from .over_broker import over_broker
-from .plan import Plan, Teacher, make_plan
+from .plan import ReplayPlan, Teacher, make_plan
 from .play import play
 from .progress import with_progress
 from .tally import Tally, print_summary
@@ -115,7 +115,7 @@ def _check_together(file: Path, flags: dict[str, Any]) -> None:
         raise BadInput(f"--broker: {error.problem}") from error
 
 
-def _plan(file: Path, flags: dict[str, Any]) -> Plan:
+def _plan(file: Path, flags: dict[str, Any]) -> ReplayPlan:
     return make_plan(
         file,
         label=flags["label"],
@@ -131,7 +131,7 @@ def _task_name(file: Path) -> str:
     return re.sub(r"[^\w-]+", "-", file.name.partition(".")[0]).strip("-_")[: limits.NAME_LENGTH] or "replay"
 
 
-def _how_to_go_on(plan: Plan, task: str, state_dir: Path) -> str:
+def _how_to_go_on(plan: ReplayPlan, task: str, state_dir: Path) -> str:
     lines = [
         f"\nSaved. To go on from it, set state_dir = {str(state_dir.resolve())!r} in both configs, and name:",
         f"  task {task}, with the classes {', '.join(plan.settings.classes)}",

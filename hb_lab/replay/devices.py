@@ -13,6 +13,8 @@ from protocol.topics import check_name
 
 
 class Device(Struct, forbid_unknown_fields=True):
+    """The columns, rules and ranges of one replayed agent."""
+
     columns: list[str]
     rule: dict[str, dict[str, Any]] = {}
     range: dict[str, tuple[float, float]] = {}

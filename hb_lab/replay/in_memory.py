@@ -17,14 +17,14 @@ from hb_runtime.mqtt.broker import Broker
 from protocol.topics import DEFAULT_PREFIX, Topics
 from protocol.votes import Reading
 
-from .plan import Plan
+from .plan import ReplayPlan
 from .stage import Stage
 
 ROW_TIME = 0.1  # virtual seconds; only the pace of saving and tidying depends on it
 
 
 @contextmanager
-def in_memory(plan: Plan, task: str = "replay", state_dir: Path | None = None) -> Iterator[Stage]:
+def in_memory(plan: ReplayPlan, task: str = "replay", state_dir: Path | None = None) -> Iterator[Stage]:
     with TemporaryDirectory(prefix="hb-replay-") as scratch, closing(World()) as world:
         yield _InMemory(plan, Topics(DEFAULT_PREFIX, task), world, state_dir or Path(scratch))
 
@@ -42,7 +42,9 @@ class _Columns:
 
 
 class _InMemory(Stage):
-    def __init__(self, plan: Plan, topics: Topics, world: World, state_dir: Path) -> None:
+    """Plays rows to agents and a gateway in this thread."""
+
+    def __init__(self, plan: ReplayPlan, topics: Topics, world: World, state_dir: Path) -> None:
         super().__init__(plan, topics)
         self._world = world
         self._row: Reading = {}

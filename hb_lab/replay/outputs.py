@@ -11,7 +11,7 @@ from hb_runtime.errors import BadInput
 from hb_runtime.store import state_files
 from hb_runtime.tables import csv_out
 
-from .plan import Plan
+from .plan import ReplayPlan
 from .play import Played
 
 Sink = Callable[[Played], None]
@@ -24,7 +24,7 @@ def decisions_file(path: Path) -> Iterator[Sink]:
 
 
 @contextmanager
-def votes_file(path: Path, plan: Plan) -> Iterator[Sink]:
+def votes_file(path: Path, plan: ReplayPlan) -> Iterator[Sink]:
     classes = plan.settings.classes
     header = ["row", "agent", "vote", "exploring", "interval_low", "interval_high", *(f"p_{name}" for name in classes)]
     with csv_out.writing(path, header) as write:
@@ -38,7 +38,7 @@ def votes_file(path: Path, plan: Plan) -> Iterator[Sink]:
 
 
 @contextmanager
-def saved_state(state_dir: Path, task: str, plan: Plan) -> Iterator[Path]:
+def saved_state(state_dir: Path, task: str, plan: ReplayPlan) -> Iterator[Path]:
     """Gives a folder to play in, whose state joins `state_dir` only if the replay ends well."""
 
     def files(folder: Path) -> list[Path]:

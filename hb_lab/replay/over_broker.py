@@ -14,7 +14,7 @@ from protocol import public
 from protocol.topics import DEFAULT_PREFIX, Topics
 from protocol.votes import Reading
 
-from .plan import Plan
+from .plan import ReplayPlan
 from .stage import Stage
 
 PROCESSES = 4  # of agents, at most
@@ -23,7 +23,7 @@ PATIENCE = 50.0  # seconds for any one step; less than the deadline, so that no 
 
 
 @contextmanager
-def over_broker(plan: Plan, broker: Broker) -> Iterator[Stage]:
+def over_broker(plan: ReplayPlan, broker: Broker) -> Iterator[Stage]:
     topics = Topics(DEFAULT_PREFIX, f"replay-{os.urandom(4).hex()}")  # clear of live tasks on the same broker
     with closing(Link(broker, quiet=True)) as link:
         try:
@@ -36,7 +36,9 @@ def over_broker(plan: Plan, broker: Broker) -> Iterator[Stage]:
 
 
 class _OverBroker(Stage):
-    def __init__(self, plan: Plan, topics: Topics, link: Link, processes: Processes) -> None:
+    """Plays rows to real agent and gateway processes."""
+
+    def __init__(self, plan: ReplayPlan, topics: Topics, link: Link, processes: Processes) -> None:
         super().__init__(plan, topics)
         self._link, self._processes = link, processes
         self._rows = {name: f"hb-lab/{topics.task}/{name}" for name in plan.devices}

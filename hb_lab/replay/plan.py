@@ -28,13 +28,17 @@ _LIVE_ONLY = ("teaching", "output", "trigger_from", "agents")
 
 @dataclass(frozen=True)
 class Teacher:
+    """How late, how wrong and how seldom a replay's questions are answered."""
+
     label_delay: int = 1  # rounds
     wrong_answers: float = 0.0
     unanswered: float = 0.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReplayPlan:
+    """Describes one replay: its rows, its agents, its task and its teacher."""
+
     stream: Stream
     devices: Mapping[str, Device]
     task: dict[str, Any]  # as it would stand in a config
@@ -65,7 +69,7 @@ def make_plan(
     budget: str | None = None,
     seed: int = 0,
     teacher: Teacher | None = None,
-) -> Plan:
+) -> ReplayPlan:
     """Raises BadInput."""
     stream = open_stream(file, label, {name: each.columns for name, each in devices.items()} if devices else None)
     task = task_table(stream.classes, assignments, budget="2%", seed=seed)
@@ -89,7 +93,7 @@ def make_plan(
         name: Device(list(columns), *((devices[name].rule, devices[name].range) if devices else ()))
         for name, columns in stream.devices.items()
     }
-    plan = Plan(stream, dict(sorted(cast.items())), task, teacher or Teacher())
+    plan = ReplayPlan(stream, dict(sorted(cast.items())), task, teacher or Teacher())
     for name in cast:
         with in_file("--devices"), inside(name):
             parse_agent(name, plan.agent(name, "replay", "rows"), Path()).load_setup()

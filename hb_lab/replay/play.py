@@ -8,11 +8,13 @@ from hb_maths.model import chance
 from protocol.public import Answer, Why
 from protocol.votes import Vote
 
-from .plan import Plan
+from .plan import ReplayPlan
 from .stage import Stage
 
 
 class Played(NamedTuple):
+    """The result of one replayed row."""
+
     row: int
     truth: str | None
     decision: str | None
@@ -26,7 +28,7 @@ class Played(NamedTuple):
         return self.said is not None
 
 
-def play(plan: Plan, stage: Stage) -> Iterator[Played]:
+def play(plan: ReplayPlan, stage: Stage) -> Iterator[Played]:
     settings, teacher = plan.settings, plan.teacher
     spelling = {name: settings.class_named(name) for name in plan.stream.classes}
     due: deque[tuple[int, Answer]] = deque()

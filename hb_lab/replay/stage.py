@@ -13,7 +13,7 @@ from protocol.public import Answer, Decision, Question, Receipt, Why
 from protocol.topics import Topics
 from protocol.votes import Reading, Vote
 
-from .plan import Plan
+from .plan import ReplayPlan
 
 _DECISION = msgspec.json.Decoder(Decision)
 _QUESTION = msgspec.json.Decoder(Question)
@@ -21,7 +21,9 @@ _RECEIPT = msgspec.json.Decoder(Receipt)
 
 
 class Stage(ABC):
-    def __init__(self, plan: Plan, topics: Topics) -> None:
+    """Plays rows as rounds, and gives answers, through the public topics."""
+
+    def __init__(self, plan: ReplayPlan, topics: Topics) -> None:
         self._plan, self._topics = plan, topics
         self._heard: dict[str, bytes] = {}
         self._votes: dict[str, Vote] = {}

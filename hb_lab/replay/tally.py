@@ -7,12 +7,14 @@ import click
 
 from hb_runtime.terminal import count, percent, print_table
 
-from .plan import Plan
+from .plan import ReplayPlan
 from .play import Played
 
 
 class Tally:
-    def __init__(self, plan: Plan) -> None:
+    """Counts a replay's errors, questions and labels."""
+
+    def __init__(self, plan: ReplayPlan) -> None:
         self.classes = plan.settings.classes
         self.rounds = self.questions = self.labels = self.exploring = 0
         self.confusion: Counter[tuple[str, str | None]] = Counter()  # by truth and decision

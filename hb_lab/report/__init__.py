@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hb_lab.replay.plan import Plan
+from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.play import Played
 from hb_lab.replay.tally import Tally
 from hb_runtime.errors import BadInput, Failure
@@ -15,7 +15,7 @@ from .without import Without
 
 
 @contextmanager
-def report_file(path: Path, source: Path, plan: Plan, tally: Tally) -> Iterator[Callable[[Played], None]]:
+def report_file(path: Path, source: Path, plan: ReplayPlan, tally: Tally) -> Iterator[Callable[[Played], None]]:
     """Takes the rounds of a replay. Once that has ended well, it tries other budgets and writes the page."""
     try:
         from .page import render

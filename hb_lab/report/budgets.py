@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hb_lab.processes import exit_on_signals
 from hb_lab.replay.in_memory import in_memory
-from hb_lab.replay.plan import Plan
+from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.play import play
 from hb_lab.replay.progress import with_progress
 from hb_lab.replay.tally import Tally
@@ -27,7 +27,7 @@ class Point(NamedTuple):
     guess: float  # the error of always saying the commonest class
 
 
-def sweep(plan: Plan, tally: Tally) -> list[Point]:
+def sweep(plan: ReplayPlan, tally: Tally) -> list[Point]:
     """All on the same rows, by rising number of labels. The replay's own budget is among them."""
     rows, own = min(plan.stream.rows, MOST_VOTES // len(plan.devices)), str(plan.settings.budget)
     points = [_point(own, tally)] if rows == plan.stream.rows else []
@@ -46,7 +46,7 @@ def _become_worker() -> None:
     logging.disable(logging.WARNING)  # the first replay has said it all
 
 
-def _replay(job: tuple[Plan, str, int]) -> Point:
+def _replay(job: tuple[ReplayPlan, str, int]) -> Point:
     plan, budget, rows = job
     plan = replace(plan, task=plan.task | {"budget": budget})
     tally = Tally(plan)

@@ -11,7 +11,7 @@ from typing import Any
 from markupsafe import Markup
 
 from aggregator.web.rendering import environment
-from hb_lab.replay.plan import Plan
+from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.tally import Tally
 
 from . import findings
@@ -23,7 +23,7 @@ GRID_STEPS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25)  # of error
 GRID_LINES = 4  # above the zero
 
 
-def render(source: Path, plan: Plan, tally: Tally, course: Course, without: Without, points: list[Point]) -> str:
+def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, without: Without, points: list[Point]) -> str:
     result = tally.result()
     errors_without = {device: wrong / result["scored"] for device, wrong in without.wrong.items()}
     sheets = (files("aggregator.web") / "static" / "look.css", files(__package__) / "templates" / "report.css")

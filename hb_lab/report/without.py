@@ -7,7 +7,7 @@ difference is the device's doing, and not the luck of which rounds were asked ab
 from collections import deque
 
 from aggregator.config import ensemble_of
-from hb_lab.replay.plan import Plan
+from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.play import Played
 from hb_maths.model import Memo
 
@@ -15,7 +15,7 @@ MOST_DEVICES = 32  # that are tried; the work grows with the square of their num
 
 
 class Without:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ReplayPlan) -> None:
         settings = plan.settings
         self._classes, self._delay = settings.classes, plan.teacher.label_delay
         tried = list(plan.devices)[:MOST_DEVICES] if len(plan.devices) > 1 else []

@@ -15,6 +15,8 @@ DRIFT = 2.0  # seconds by which an agent may misjudge a round's age, after a lon
 
 
 class AgentWatch(Observer):
+    """Checks that one simulated agent keeps its promises."""
+
     def __init__(
         self, network: Network, host: Host, device: Device, gateway: GatewayWatch, settings: TaskSettings
     ) -> None:
@@ -67,9 +69,9 @@ class AgentWatch(Observer):
             expect(gap >= MINUTE - 1e-6, 7, f"{host.name} synced twice in {gap:.0f} s without a question or a label")
         if ledger:
             expect(ledger.latest >= self._saved, 2, f"{host.name} has lost more of its statistics than it may")
-            if self._spoke or ledger.lessons is not self._checked:
-                self._checked = ledger.lessons
-                self.check_lessons()
+            if self._spoke or ledger.examples is not self._checked:
+                self._checked = ledger.examples
+                self.check_learnt()
         self._syncs, self._taught, self._spoke = host.disk.syncs, False, False
 
     def befell(self, host: Host | None, event: str) -> None:
@@ -92,11 +94,11 @@ class AgentWatch(Observer):
             self._device.ledger = self.progress = None
             self._untaught_syncs, self._stalled_until, self._spoke = [], 0.0, False
 
-    def check_lessons(self) -> None:
+    def check_learnt(self) -> None:
         name, progress, log = self.host.name, self.progress, self._gateway.log
-        lessons = self._device.ledger.lessons if self._device.ledger else ()
-        learnt = dict(lessons)
-        expect(len(learnt) == len(lessons), 1, f"{name} has learnt a label twice")
+        examples = self._device.ledger.examples if self._device.ledger else ()
+        learnt = dict(examples)
+        expect(len(learnt) == len(examples), 1, f"{name} has learnt a label twice")
         if progress is None or progress.run != self._gateway.run:
             return
         latest = {(label.opened_by, label.round): label for label in log}

@@ -16,11 +16,11 @@ _FULL = 2  # the least value of PRAGMA synchronous at which a commit in WAL mode
 
 
 class Crash(BaseException):
-    """The program is dead from here on."""
+    """Ends a simulated program where it stands."""
 
 
 class Disk:
-    """`written` is what survives a kill, and `synced` what is sure to survive a power cut."""
+    """A simulated disk. `written` is what survives a kill, and `synced` what is sure to survive a power cut."""
 
     def __init__(self, migrations: Migrations, tally: Counter[str]) -> None:
         self.written = self.synced = b""
@@ -98,6 +98,8 @@ class InMemory:
 
 
 class _Watched(sqlite3.Connection):
+    """A connection that tells its disk of each write and commit, so that it can crash there."""
+
     disk: Disk
 
     def execute(self, sql: str, values: Any = (), /) -> sqlite3.Cursor:

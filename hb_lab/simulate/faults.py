@@ -12,6 +12,8 @@ LONGEST = 1500.0  # seconds that a fault may last; longer than the scenario's ag
 
 
 class Faults:
+    """Starts faults in the simulated network, and ends them again."""
+
     def __init__(self, network: Network) -> None:
         self._network, self._random = network, network.random
         self._copies: dict[Host, tuple[bytes, bool]] = {}

@@ -13,8 +13,10 @@ BLANK_EVERY = 17  # readings, of which one is missing
 
 
 class Ledger(Learner):
+    """A learner that only lists the labels it gets, so that they can be checked."""
+
     latest = 0.0  # the reading of the latest vote
-    lessons: tuple[tuple[float, str], ...] = ()  # of reading and class
+    examples: tuple[tuple[float, str], ...] = ()  # of reading and class
 
     def predict(self, x: Reading, clock: float = 0.0) -> tuple[Vote, Memo]:
         self.latest = float(x[FEATURE])
@@ -22,16 +24,16 @@ class Ledger(Learner):
         return Vote((share, 1 - share), True), None
 
     def learn(self, x: Reading, memo: Memo | None, y: int) -> None:
-        self.lessons += ((float(x[FEATURE]), self.spec.classes[y]),)
+        self.examples += ((float(x[FEATURE]), self.spec.classes[y]),)
 
     def seen(self) -> Plain:
         return self.latest
 
     def learnt(self) -> Plain:
-        return self.lessons
+        return self.examples
 
     def load(self, seen: Plain, learnt: Plain) -> None:
-        self.latest, self.lessons = seen or 0.0, tuple(map(tuple, learnt or ()))
+        self.latest, self.examples = seen or 0.0, tuple(map(tuple, learnt or ()))
 
 
 class Device:

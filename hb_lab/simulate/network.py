@@ -67,6 +67,8 @@ class Observer:
 
 
 class Network:
+    """Runs the simulated machines, and carries the messages between them."""
+
     def __init__(self, random: Random) -> None:
         self.now, self.random, self.weather = 0.0, random, Weather()
         self.hosts: list[Host] = []

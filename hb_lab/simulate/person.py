@@ -15,6 +15,8 @@ TRIES = 6
 
 
 class Person:
+    """Answers the simulated gateway's questions, and remembers what it said."""
+
     def __init__(self, network: Network, topics: Topics, settings: TaskSettings) -> None:
         self._network, self._topics, self._settings = network, topics, settings
         self.awake = True

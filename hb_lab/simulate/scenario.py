@@ -39,6 +39,8 @@ _TASK = {
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one seed."""
+
     seed: int
     failure: str | None
     tally: Counter[str]
@@ -60,6 +62,8 @@ def simulate(seed: int) -> Outcome:
 
 
 class _Scenario(Observer):
+    """Sets up the programs of one seed, and takes them through its phases."""
+
     def __init__(self, network: Network) -> None:
         self._network, random = network, network.random
         choices = {"budget": ("all", "20/day", "10/hour"), "fuser": ("stacked-hedge", "hedge")}
@@ -131,7 +135,7 @@ class _Scenario(Observer):
             expect(shown.get("online"), 2, f"{name} is not back in the task")
             applied = {shown["labels_applied"], agent.progress.applied if agent.progress else 0}
             expect(applied == {labels}, 1, f"{name} has applied {min(applied)} of {labels} labels")
-            agent.check_lessons()
+            agent.check_learnt()
 
     def _add_gateway(self) -> Host:
         disk = Disk(task_store.MIGRATIONS, self._network.tally)

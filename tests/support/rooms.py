@@ -1,4 +1,4 @@
-"""What the tests of the promises share: an office in memory whose agent's lessons can be counted."""
+"""What the tests of the promises share: an office in memory whose agent's learnt labels can be counted."""
 
 import random
 
