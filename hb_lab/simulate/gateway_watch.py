@@ -22,6 +22,8 @@ TAKING_UP = 3.0  # seconds from a connection until the first timed round is due
 
 
 class Broken(Exception):
+    """Says which promise was broken, and how."""
+
     def __init__(self, promise: int, how: str) -> None:
         super().__init__(f"promise {promise} is broken: {how}")
 
@@ -32,6 +34,8 @@ def expect(kept: object, promise: int, how: str) -> None:
 
 
 class GatewayWatch(Observer):
+    """Checks that the simulated gateway keeps its promises."""
+
     def __init__(self, network: Network, host: Host, topics: Topics, settings: TaskSettings, person: Person) -> None:
         self._network, self.host, self._settings, self._person = network, host, settings, person
         self._takers = {
@@ -80,6 +84,8 @@ class GatewayWatch(Observer):
         if event == "connects":
             self.read_log()
             self._next_round_by = self._network.now + TAKING_UP
+            if self.run is None and isinstance(host.node, TaskRunner) and (left := host.node.report["budget_left"]):
+                expect(left <= self._budget_left() + 1, 5, f"it starts with {left} questions, some already spent")
         elif event in ENDS:
             self.run = None
             self.read_log()
@@ -138,10 +144,12 @@ class GatewayWatch(Observer):
 
     def _asked(self, payload: bytes) -> None:
         now = self._questions[json.loads(payload)["round"]] = self._network.now
-        earned = (now - self._tokens_at) * self._settings.budget.per_second
-        self._tokens, self._tokens_at = min(BUCKET, self._tokens + earned) - 1, now
+        self._tokens, self._tokens_at = self._budget_left() - 1, now
         if self._settings.budget.is_bucket:  # the gateway is paid as a round opens, so it may be one ahead
             expect(self._tokens > -1, 5, "more questions were asked than the budget allows")
+
+    def _budget_left(self) -> float:
+        return min(BUCKET, self._tokens + (self._network.now - self._tokens_at) * self._settings.budget.per_second)
 
     def _confirmed(self, payload: bytes) -> None:
         receipt: dict[str, Any] = json.loads(payload)
