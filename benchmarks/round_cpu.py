@@ -24,7 +24,7 @@ from protocol.public import Answer
 from protocol.votes import Reading
 
 BLOCK = 200  # rows for one side, before the other has its turn
-LIMIT = 15.0  # times the forest
+LIMIT = 13.0  # times the forest
 
 Rows = Sequence[tuple[Reading, str | None]]
 

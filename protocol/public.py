@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -114,7 +115,12 @@ _ANSWER_FIELDS = {info.encode_name for info in msgspec.structs.fields(Answer)}
 
 
 def timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return _timestamp(seconds // 1)
+
+
+@lru_cache(1)  # all the rounds of a second share it
+def _timestamp(second: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def parse_answer(payload: bytes) -> Answer:

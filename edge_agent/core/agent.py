@@ -90,7 +90,8 @@ class Agent:
             self._reply(opening, give_up, now)
 
     def next_wake(self) -> float:
-        return min(self._hello_at, self._save_at, *(give_up for _, give_up in self._waiting.values()))
+        due = min(self._hello_at, self._save_at)
+        return min(due, *(give_up for _, give_up in self._waiting.values())) if self._waiting else due
 
     def wake(self, now: float) -> None:
         self.measured(now)
@@ -112,8 +113,9 @@ class Agent:
         try:
             if retained:
                 raise BadMessage("retained")
-            with suppress(OSError):
-                self._handle(codec.to_agent(payload), now)
+            self._handle(codec.to_agent(payload), now)
+        except OSError:
+            pass  # the journal reports a failing disk
         except BadMessage as bad:
             self.dropped[bad.reason] += 1
             log.warning("%s: dropped a message (%s so far): %s", self._name, self.dropped.total(), bad)

@@ -4,7 +4,6 @@ import logging
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -34,7 +33,7 @@ class Standing(Struct):
     runs: list[tuple[int, int]] = []  # each recent gateway run and the last applied of its labels, the latest last
 
 
-class RoundRecord(NamedTuple):
+class RoundRecord(msgspec.Struct, array_like=True):
     """What an agent stores of a round, so that it can learn a label that comes later."""
 
     run: int  # of the gateway that opened the round
@@ -100,7 +99,7 @@ class StoredLearner:
 
     def remember(self, opening: Open, reading: Reading, memo: Memo) -> None:
         record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version)
-        self._journal.hold(opening.round, opening.keep_until, record)
+        self._journal.hold(opening.round, opening.keep_until, msgspec.structs.astuple(record))
 
     def asked(self, round: int, until: float) -> None:
         if record := self._journal.held(round):

@@ -33,7 +33,9 @@ class Decisions:
     def decide(self, closed: OpenRound) -> Round:
         context, engine = self._context, self._questions.engine
         votes = dict(sorted(closed.votes.items()))
-        abstained = dict(sorted((closed.abstained | dict.fromkeys(closed.awaited, "no reply by the deadline")).items()))
+        abstained = closed.abstained
+        if abstained or closed.awaited:
+            abstained = dict(sorted((abstained | dict.fromkeys(closed.awaited, "no reply by the deadline")).items()))
         engine.set_time(context.now, context.wall())
         verdict = engine.decide(votes, abstained, may_ask=not (context.store.fault or closed.answers))
         detail, confidence = Detail(context.settings.classes, (), {}, abstained, [], verdict.reason), 0.0

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,7 +14,7 @@ from hb_maths.model import Memo, Plain
 from protocol.votes import Vote
 
 
-class RoundRecord(NamedTuple):
+class RoundRecord(msgspec.Struct, array_like=True):
     """What the gateway stores of a round, so that it can learn a label that comes later."""
 
     round: int
@@ -42,11 +41,11 @@ class StoredEnsemble:
 
     def hold(self, round: int, until: float, verdict: Verdict) -> None:
         record = RoundRecord(round, self._layout, verdict.memo, verdict.asker_memo, self.ensemble.version)
-        self._context.store.hold(round, until, record)
+        self._context.store.hold(round, until, msgspec.structs.astuple(record))
 
     def write(self, round: int, truth: str | None) -> None:
         """Inside the label's transaction. `catch_up` follows the commit."""
-        stored = self._checkpointed.record(round) or RoundRecord(round)
+        stored = self._checkpointed.record(round) or msgspec.structs.astuple(RoundRecord(round))
         self._checkpointed.write(round, stored, truth)
 
     def catch_up(self) -> None:
