@@ -70,6 +70,8 @@ class GatewayWatch(Observer):
             overdue = self._network.now - opened - self._settings.deadline
             expect(overdue <= LATE, 3, f"round {round} has no decision {overdue:.1f} s after its deadline")
         expect(self._network.now <= self._next_round_by, 6 if self.host.disk.full else 3, "the rounds have stopped")
+        if self._network.now >= self._reported_by and isinstance(self.host.node, TaskRunner):
+            expect(self.host.node.report["fault"], 6, "a full disk is not reported")
 
     def befell(self, host: Host | None, event: str) -> None:
         self._broker_forgot |= host is None
@@ -125,8 +127,7 @@ class GatewayWatch(Observer):
         self.opened[opening.run, round] = self._undecided[round] = now
         self._next_round_by = now + (self._settings.every or math.inf) + LATE
         self._network.tally["rounds"] += 1
-        if self.host.disk.full and isinstance(self.host.node, TaskRunner):
-            expect(now < self._reported_by or self.host.node.report["fault"], 6, "a full disk is not reported")
+        if self.host.disk.full:
             self._reported_by = min(self._reported_by, now + REPORTING)
 
     def _decided(self, payload: bytes) -> None:

@@ -55,8 +55,7 @@ BREAKAGES = {
 def test_a_broken_safeguard_is_caught(monkeypatch, breakage):
     promise, *replacement = BREAKAGES[breakage]
     monkeypatch.setattr(*replacement)
-    seed, failure = next((seed, found) for seed in range(200) if (found := simulate(seed).failure))
-    print(f"{breakage}: seed {seed}, {failure}")
+    failure = next(filter(None, (simulate(seed).failure for seed in range(200))), "no seed shows it")
     assert f"promise {promise} is broken" in failure
 
 
