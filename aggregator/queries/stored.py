@@ -21,9 +21,10 @@ from protocol import limits, public
 def reading(config: Config, task: str) -> Iterator[sqlite3.Connection]:
     """One consistent view. A task that has never run reads as an empty one. Raises Failure."""
     path = path_of(config.state_dir, task)
+    exists = path.exists()  # asked once, as a gateway that is starting may create it at any moment
     try:
-        with closing(state_files.read(path) if path.exists() else sqlite3.connect(":memory:")) as db:
-            if not path.exists():
+        with closing(state_files.read(path) if exists else sqlite3.connect(":memory:")) as db:
+            if not exists:
                 migrate(db, MIGRATIONS)
             elif format_of(db, path, MIGRATIONS) < len(MIGRATIONS):
                 raise Failure(f"{path} is empty or of an older format; start the gateway, which sees to that")
