@@ -9,8 +9,10 @@ from contextlib import closing
 
 from aggregator.answering import CONNECT_WAIT
 from aggregator.config import Config
+from aggregator.store import path_of
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.link import Link, Received
+from hb_runtime.store import state_files
 from protocol import codec, public
 from protocol.messages import Bye, Claim, RollCall
 from protocol.public import Decision, Receipt
@@ -31,6 +33,9 @@ def check_rights(config: Config) -> str:
         link.wait_until_up(CONNECT_WAIT)
         heard = _try(link, {topics["gateway"]: _CLAIM for topics in tasks}, REPLY_WAIT, lambda _: False)
         running = {event.topic for event in heard if event.payload != _CLAIM}
+        # A busy gateway may answer late. If it is on this machine, its hold on the state shows it all the same.
+        held = [task for task in config.tasks if state_files.in_use(path_of(config.state_dir, task))]
+        running |= {config.topics(task)["gateway"] for task in held}
         reads, writes = dict[str, bytes](), dict[str, bytes]()
         for topics in tasks:
             reads |= _reads(topics, topics["gateway"] not in running)

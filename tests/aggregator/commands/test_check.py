@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 from click.testing import CliRunner
@@ -23,6 +24,9 @@ def test_it_passes_and_leaves_a_running_gateway_alone(broker, client, programs):
     programs.wait_until_online()
     since = len(client.heard)
     assert "a gateway is running" in programs.run("hb-aggregator", "check").stdout
+    gateway.send_signal(signal.SIGSTOP)  # too busy to answer
+    assert "a gateway is running" in programs.run("hb-aggregator", "check").stdout
+    gateway.send_signal(signal.SIGCONT)
     assert client.trigger()["round"] == 1
     assert len(client.all("hb/office/decision", since)) == 1
     assert gateway.stop() == 0
