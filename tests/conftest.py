@@ -11,6 +11,43 @@ from tests.support.site import Site
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# What `--quick` leaves out: tests that start other programs, and those that run a learner or a simulation for long.
+SLOW_FIXTURES = {"broker", "browser", "mosquitto", "programs"}
+SLOW_PATHS = (
+    "aggregator/core/test_teaching.py",
+    "aggregator/fusion/test_contract.py",
+    "aggregator/fusion/test_threshold.py",
+    "benchmarks/",
+    "deploy/",
+    "edge_agent/test_user_learner.py",
+    "guides/",
+    "hb_lab/paper/",
+    "hb_lab/report/",
+    "hb_lab/test_default_learner.py",
+    "hb_lab/test_demo.py",
+    "hb_lab/test_offline.py",
+    "hb_lab/test_replay.py",
+    "hb_lab/test_simulate.py",
+    "live/",
+    "promises/",
+    "test_install.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run only the quick tests that need no broker or browser.")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_slow(item):
+        return SLOW_FIXTURES.intersection(item.fixturenames) or item.nodeid.removeprefix("tests/").startswith(
+            SLOW_PATHS
+        )
+
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+
 
 @pytest.fixture
 def broker(tmp_path_factory):

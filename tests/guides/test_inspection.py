@@ -49,11 +49,14 @@ def test_bad_parts_are_caught_once_the_labs_results_are_in(site):
 def test_the_guides_command_loads_the_labs_file(programs, broker, client):
     for name in ("gateway.toml", "agent.toml"):
         config = config_in("inspection.md", name).replace('"mqtt://localhost"', f'"{broker.url}"')
+        config = config.replace('"400ms"', '"30s"')  # a busy machine must not cost the agent its vote
         programs.write(name, "web = false" if name == "gateway.toml" else "", config)
     programs.start("hb-aggregator", "run")
     programs.start("edge-agent", "run")
     programs.wait_until_online("line", task="part")
     for part in ("P-1", "P-2"):
+        client.publish("line/gauge", {"part_id": part, "bore_mm": 12.0, "length_mm": 80.0})
+        client.publish("line/scale", {"part_id": part, "mass_g": 250.3})
         client.publish("line/camera", {"part_id": part, "surface": {"marks": 5}})
     client.wait_for("hb/part/decision", lambda decision: decision["key"] == "P-2")
     saved = "Prüflabor;\r\n\r\nPart ID;Result\r\nP-1;ok\r\nP-2; NOK\r\nP-3;OK\r\n"

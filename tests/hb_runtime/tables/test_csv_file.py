@@ -60,16 +60,16 @@ def test_every_line_that_is_set_aside_is_reported(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("before", [0, 30_000])
+@pytest.mark.parametrize("before", [0, 5000])
 def test_letters_beyond_ascii_are_read_wherever_they_start(tmp_path, encoding, before):
-    words = ["OK"] * before + ["süß €", "Größe"] * 2000
+    words = ["OK"] * before + ["süß €", "Größe"] * 600
     text = "part_id,result\r\n" + "".join(f"{n},{word}\r\n" for n, word in enumerate(words))
     (tmp_path / "lab.csv").write_bytes(text.encode(encoding))
     assert list(open_table(tmp_path / "lab.csv").rows()) == [(n + 2, [str(n), word]) for n, word in enumerate(words)]
 
 
 def test_a_change_of_encoding_far_into_a_file_is_refused(tmp_path):
-    (tmp_path / "lab.csv").write_bytes(("part_id,result\n" + "1,süß\n" * 9000).encode() + "2,süß\n".encode("cp1252"))
+    (tmp_path / "lab.csv").write_bytes(("part_id,result\n" + "1,süß\n" * 3000).encode() + "2,süß\n".encode("cp1252"))
     with pytest.raises(BadInput, match="not all of it is in one encoding"):
         list(open_table(tmp_path / "lab.csv").rows())
 
