@@ -17,7 +17,7 @@ from aggregator.config import Config, load
 from aggregator.store import path_of
 from aggregator.task_runner import check_labelled
 from hb_runtime.commands import json_option
-from hb_runtime.errors import Failure
+from hb_runtime.errors import Failure, how_to_install
 from hb_runtime.mqtt.link import Link
 from hb_runtime.store import state_files
 
@@ -79,7 +79,7 @@ def _web(config: Config) -> str:
     if config.web is None:
         return "turned off"
     if importlib.util.find_spec("starlette") is None:
-        return "no page; for one: pip install 'hedged-bandits[web]'"
+        return f"no page without the extra web; {how_to_install('web')}"
     if not any(state_files.in_use(path_of(config.state_dir, task)) for task in config.tasks):
         try:
             family = socket.AF_INET6 if ":" in config.web.host else socket.AF_INET
