@@ -40,9 +40,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     def is_slow(item):
-        return SLOW_FIXTURES.intersection(item.fixturenames) or item.nodeid.removeprefix("tests/").startswith(
-            SLOW_PATHS
-        )
+        path = item.nodeid.removeprefix("tests/")
+        return path.startswith(SLOW_PATHS) or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
 
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
