@@ -17,10 +17,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 import click
+import tomli_w
 from rig import CLASSES, Rig
 
 from hb_lab.local_broker import find_mosquitto
-from hb_lab.processes import Processes, as_toml, exit_on_signals
+from hb_lab.processes import Processes, exit_on_signals
 from hb_runtime.mqtt.broker import Broker
 
 AGENTS = ("desk", "door", "hall")
@@ -120,7 +121,7 @@ class Teacher:
 
 def start(rig: Rig, host: str, package: str, config: dict[str, object]) -> None:
     path = rig.folder / f"{host}.toml"
-    path.write_text(as_toml({"broker": rig.url, "state_dir": host, **config}))
+    path.write_text(tomli_w.dumps({"broker": rig.url, "state_dir": host, **config}))
     rig.start(host, ["ip", "netns", "exec", namespace(host), sys.executable, "-P", "-m", package, "run", path])
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
+import tomli_w
 from rig import CLASSES, Room, agent_table
 
 from aggregator import config as gateway_config
 from aggregator import run as gateway
 from edge_agent import config as agent_config
 from edge_agent import run as agents
-from hb_lab.processes import as_toml
 from hb_lab.world import World
 
 AGENTS = ("desk", "door", "hall", "lamp", "roof")
@@ -50,8 +50,10 @@ def main(days: int) -> None:
     room = Room()
     with TemporaryDirectory() as name, closing(Metered()) as world:
         folder, task = Path(name), {"classes": CLASSES, "every": f"{EVERY}s"}
-        (folder / "gateway.toml").write_text(as_toml({"web": False, "task": {"office": task}}))
-        (folder / "agent.toml").write_text(as_toml({"agent": {each: agent_table("office", each) for each in AGENTS}}))
+        (folder / "gateway.toml").write_text(tomli_w.dumps({"web": False, "task": {"office": task}}))
+        (folder / "agent.toml").write_text(
+            tomli_w.dumps({"agent": {each: agent_table("office", each) for each in AGENTS}})
+        )
         world.start(partial(gateway.assemble, gateway_config.load(folder / "gateway.toml")))
         world.start(partial(agents.assemble, agent_config.load(folder / "agent.toml")))
 

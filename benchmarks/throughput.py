@@ -8,9 +8,9 @@ import time
 from collections import Counter
 
 import click
+import tomli_w
 from rig import CLASSES, Rig, on_mosquitto
 
-from hb_lab.processes import as_toml
 from protocol import codec
 from protocol.messages import Hello, Open, Reply, RollCall
 from protocol.votes import Vote
@@ -49,7 +49,7 @@ def measure(gateways: int, seconds: int) -> str:
     with on_mosquitto("hb/+/all") as rig:
         load, config = Load(rig), rig.folder / "gateway.toml"
         tasks = {task: {"classes": CLASSES, "budget": "none"} for task in TASKS}
-        config.write_text(as_toml({"broker": rig.url, "web": False, "task": tasks}))
+        config.write_text(tomli_w.dumps({"broker": rig.url, "web": False, "task": tasks}))
         names = [f"gateway-{at}" for at in range(gateways)]
         for at, name in enumerate(names):
             share = [f"--task={task}" for task in TASKS[at::gateways]]

@@ -1,13 +1,14 @@
 """Child processes with a temporary folder, none of which outlives its parent."""
 
 import ctypes
-import json
 import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import tomli_w
 
 from hb_runtime.errors import Failure
 
@@ -42,7 +43,7 @@ class Processes:
     def run(self, package: str, name: str, config: Mapping[str, object]) -> None:
         """Start `aggregator` or `edge_agent` on a config."""
         path = self.folder / f"{name}.toml"
-        path.write_text(as_toml(config), "utf-8")
+        path.write_text(tomli_w.dumps(config), "utf-8")
         self.start(name, [sys.executable, "-P", "-m", package, "run", path])
 
     def log(self, name: str) -> str:
@@ -67,16 +68,6 @@ class Processes:
                 child.kill()
                 child.wait()
             self._folder.cleanup()
-
-
-def as_toml(table: Mapping[str, object]) -> str:
-    return "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in table.items())
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
 def _die_with_parent() -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt"}
-LIGHT |= {"pygments", "rich"}
+LIGHT |= {"pygments", "rich", "tomli-w"}
 
 
 def pulled_by(requirements):
