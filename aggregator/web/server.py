@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from aggregator.config import Config, Web
+from hb_runtime.errors import how_to_install
 
 from .health import HealthMonitor
 
@@ -45,7 +46,7 @@ def serving(config: Config, web: Web, health: HealthMonitor) -> Iterator[None]:
 
 def _listen(config: Config, web: Web) -> socket.socket | None:
     if not all(map(importlib.util.find_spec, LIBRARIES)):
-        log.info("no page without the extra web; to get it: pip install 'hedged-bandits[web]'")
+        log.info("no page without the extra web; %s", how_to_install("web"))
         return None
     family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
     try:
@@ -78,7 +79,7 @@ class _Thread(threading.Thread):
 
                 from .app import make_app
             except ImportError as error:
-                log.warning("no page: %s; to mend it: pip install --upgrade 'hedged-bandits[web]'", error)
+                log.warning("no page: %s; to mend it, %s", error, how_to_install("web"))
                 return
             app = make_app(self._config, self._web, self._health)
             options = uvicorn.Config(

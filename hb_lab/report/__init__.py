@@ -7,7 +7,7 @@ from pathlib import Path
 from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.play import Played
 from hb_lab.replay.tally import Tally
-from hb_runtime.errors import BadInput, Failure
+from hb_runtime.errors import BadInput, Failure, how_to_install
 
 from .budgets import sweep
 from .course import Course
@@ -20,7 +20,7 @@ def report_file(path: Path, source: Path, plan: ReplayPlan, tally: Tally) -> Ite
     try:
         from .page import render
     except ImportError as error:
-        raise Failure("--report needs Jinja2; to get it: pip install 'hedged-bandits[lab]'") from error
+        raise Failure(f"--report needs Jinja2; {how_to_install('lab')}") from error
     existed = path.exists()
     with _writing(path):
         path.open("a").close()  # a bad path should not cost a whole replay, nor a failed replay an older report

@@ -155,4 +155,4 @@ def test_without_the_extra_the_gateway_runs_and_says_how_to_get_the_page(broker,
             assert client.trigger()["reason"] == "no agent is online"
         finally:
             gateway.terminate()
-        assert gateway.stderr.read().count("pip install 'hedged-bandits[web]'") == 1
+        assert gateway.stderr.read().count("pip install '.[web]'") == 1
