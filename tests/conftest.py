@@ -19,6 +19,7 @@ SLOW_PATHS = (
     "aggregator/fusion/test_threshold.py",
     "benchmarks/",
     "deploy/",
+    "edge_agent/learning/test_contract.py",
     "edge_agent/test_user_learner.py",
     "guides/",
     "hb_lab/paper/",
@@ -30,6 +31,7 @@ SLOW_PATHS = (
     "hb_lab/test_simulate.py",
     "live/",
     "promises/",
+    "protocol/test_parsers.py",
     "test_install.py",
 )
 
