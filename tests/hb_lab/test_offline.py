@@ -18,12 +18,12 @@ from hb_lab.replay.cli import command as replay
 CLASSES = ["empty", "occupied"]
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)
-TASK, SITE, RULE, FUSER, PARTS = EXAMPLES
+TASK, SITE, RULE, FUSER, LEARNER, PARTS = EXAMPLES
 
 
 @pytest.fixture
 def office(tmp_path, monkeypatch):
-    """The rows of office.csv in the current folder, which also has the page's rule and fuser."""
+    """The rows of office.csv in the current folder, which also has the page's own Python."""
     monkeypatch.chdir(tmp_path)
     draw = random.Random(0)
     levels = [draw.randrange(400, 1200) for _ in range(200)]
@@ -31,6 +31,7 @@ def office(tmp_path, monkeypatch):
     Path("office.csv").write_text("co2,lux,label\n" + "".join("{co2},{lux},{label}\n".format(**row) for row in rows))
     Path("my_rules.py").write_text(RULE)
     Path("my_fuser.py").write_text(FUSER)
+    Path("my_learner.py").write_text(LEARNER)
     return rows
 
 
@@ -48,7 +49,13 @@ def test_the_examples_hold(example):
 
 @pytest.mark.parametrize(
     "overrides",
-    [[], ["preset=paper"], ["fuser=my_fuser:Leader"], ["learner=uniform", "fuser=halving", "clusters=instances"]],
+    [
+        [],
+        ["preset=paper"],
+        ["fuser=my_fuser:Leader"],
+        ["learner=my_learner:Nearest"],
+        ["learner=uniform", "fuser=halving", "clusters=instances"],
+    ],
     ids=str,
 )
 def test_a_task_decides_and_asks_as_replay_does(office, overrides):
@@ -92,6 +99,12 @@ def test_a_timed_task_asks_alike_live_in_replay_and_offline(office, site):
 def test_the_fuser_of_the_page_follows_the_better_agent_in_replay(office):
     found = replayed("--set", "fuser=my_fuser:Leader", "--budget", "all")
     assert found["error"] <= found["agents"]["co2"]["error"] + 0.02 < found["agents"]["lux"]["error"]
+
+
+def test_the_learner_of_the_page_learns_in_replay_also_over_a_broker(office, broker):
+    flags = "--set", "learner=my_learner:Nearest", "--budget", "all", "--device", "desk=co2"
+    found = replayed(*flags)
+    assert found["agents"]["desk"]["error"] < 0.05 and replayed(*flags, "--broker", broker.url) == found
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
