@@ -13,7 +13,7 @@ import tomli_w
 from msgspec.structs import replace
 
 from edge_agent.learning import LEARNERS  # only for their names, so that a misspelt one is refused here
-from hb_runtime import config_file, plugins
+from hb_runtime import config_file, many, plugins
 from hb_runtime.config_file import SettingError, convert, inside, suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import Broker, secret
@@ -23,6 +23,7 @@ from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, ch
 
 from .core.settings import TaskSettings, check_classes
 from .fusion import FUSERS, Ensemble, make_ensemble, own_fuser
+from .store import path_of
 
 DEFAULT_WEB = "127.0.0.1:8080"
 SHORTEST_TOKEN = 12  # characters
@@ -102,11 +103,19 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
             check_prefix(file.prefix)
         if not file.task:
             raise SettingError("task", "there is none; add a table such as [task.office]")
-        tasks = {}
-        for name, settings in file.task.items():
-            with inside(f"task.{name}"):
-                file.refuse_inside(settings)
-                tasks[check_name(name)] = _check_task(settings, folder)
+        tasks: dict[str, TaskSettings] = {}
+        for written, template in file.task.items():
+            with inside(f"task.{written}"):
+                file.refuse_inside(template)
+                for name, settings in many.expand(written, template):
+                    if name in tasks:
+                        way_out = 'with "each", name the table [task."{name}"] and list each machine once'
+                        raise ValueError(f'the task "{name}" is there twice; {way_out}')
+                    tasks[check_name(name)] = _check_task(settings, folder)
+        for name, task in tasks.items():
+            like, state = task.start_from, file.find_state(folder)
+            if like and like not in tasks and not (path_of(state, name).exists() or path_of(state, like).exists()):
+                raise SettingError(f"task.{name}.start_from", f'there is no task "{like}"; {suggest(like, tasks)}')
         for name in only:
             if name not in tasks:
                 raise BadInput(f'--task: {path} has no task "{name}"; {suggest(name, tasks)}')

@@ -4,10 +4,12 @@ import math
 import shlex
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hb_runtime.environment import Environment
 from hb_runtime.errors import BadInput
+from hb_runtime.store import warm_start
 
 from .config import Config, ensemble_of
 from .core.context import Context
@@ -29,12 +31,19 @@ def check_labelled(config: Config, task: str, labelled: Iterable[str]) -> None:
             )
 
 
+def _copy_learnt(source: Path, store: TaskStore) -> None:
+    if source.exists():  # or else both tasks are new
+        warm_start.copy_learnt(source, store, lambda record: record and [0, *record[1:]])  # no round has the number 0
+
+
 class TaskRunner:
     """Runs one task as a node of the loop, and keeps its `report` fresh for the page and the commands."""
 
     def __init__(self, config: Config, name: str, env: Environment, show_after: float = SHOW_AFTER) -> None:
         settings = config.tasks[name]
         self._store = TaskStore(env.database(path_of(config.state_dir, name), MIGRATIONS))
+        if settings.start_from and settings.start_from != name and warm_start.is_new(self._store):
+            _copy_learnt(path_of(config.state_dir, settings.start_from), self._store)
         check_labelled(config, name, self._store.labelled_classes())
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw())
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())

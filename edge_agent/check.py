@@ -50,8 +50,8 @@ def _listen(config: Config, seconds: float) -> Report:
     env = Environment(send=lambda *_, **__: None)
     inputs = Inputs(config.path.parent, env)
     watched = [
-        (setup.name, sensor, config.agents[setup.name].sensors[sensor.name].topic)
-        for setup, readings in prepare(config, inputs)
+        (name, sensor, agent.sensors[sensor.name].topic)
+        for (name, agent), (_, readings) in zip(config.agents.items(), prepare(config, inputs), strict=True)
         for sensor in readings.sensors
     ]
     with env.cleanup, closing(Link(config.broker, quiet=True)) as link:

@@ -38,5 +38,5 @@ def reset(config: Path, agent: str) -> None:
     loaded = load(config)
     if agent not in loaded.agents:
         raise BadInput(f'--agent: {config} has no agent "{agent}"; {suggest(agent, loaded.agents)}')
-    path = path_of(loaded.state_dir, loaded.agents[agent].task, agent)
+    path = path_of(loaded.state_dir, loaded.agents[agent].task, loaded.agents[agent].name)
     click.echo(f"Forgot {agent}. To undo this, rename {state_files.retire(path)} to {path.name}")

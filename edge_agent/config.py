@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 import tomli_w
 
-from hb_runtime import config_file, plugins
+from hb_runtime import config_file, many, plugins
 from hb_runtime.config_file import SettingError, convert, inside
+from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.program_file import ProgramFile
 from protocol import limits
@@ -20,6 +21,7 @@ from .core import Setup
 from .inputs import SensorConfig, parse_sensor
 from .learning.base import Feature
 from .learning.given import RuleSettings, parse_rule
+from .store import path_of
 from .user_learner import find_learner
 
 
@@ -38,6 +40,8 @@ class _AgentTable(msgspec.Struct, forbid_unknown_fields=True):
     rule: dict[str, Any] = {}
     key: str | None = None
     share_readings: bool = False
+    start_from: str | None = None
+    each: Any = None  # gone by now, but named so that a misspelling of it gets its suggestion
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class AgentConfig:
     features: tuple[Feature, ...]
     rules: dict[str, RuleSettings]
     share_readings: bool
+    start_from: str | None = None
 
     def load_setup(self, folder: Path = Path()) -> Setup:
         """What the agent's core needs. This imports the user's rules from `folder`. Raises ValueError."""
@@ -67,14 +72,28 @@ class Config:
     broker: Broker
     prefix: str
     state_dir: Path
-    agents: dict[str, AgentConfig]
+    agents: dict[str, AgentConfig]  # by name, or by "task/name" where `each` gives many agents one name
     path: Path = Path("agent.toml")
     table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
 
     @property
     def availability(self) -> str:
-        name, first = next(iter(self.agents.items()))
-        return Topics(self.prefix, first.task).availability(name)
+        first = next(iter(self.agents.values()))
+        return Topics(self.prefix, first.task).availability(first.name)
+
+    def state_to_copy(self, agent: AgentConfig) -> Path | None:
+        """The file that an agent's `start_from` means, or None if that agent is as new as this one. Raises BadInput."""
+        like = agent.start_from or ""
+        task, _, name = like.partition("/")
+        path = self.path.parent / like if like.endswith(".db") else path_of(self.state_dir, task, name or agent.name)
+        if (task, name or agent.name) == (agent.task, agent.name):
+            return None
+        if path.exists():
+            return path
+        if any((each.task, each.name) == (task, name or agent.name) for each in self.agents.values()):
+            return None
+        way_out = 'name a task with an agent of this name, or "task/agent", or the .db file of an agent'
+        raise BadInput(f"{self.path}: agent.{agent.name}.start_from: there is no {path}; {way_out}")
 
     def to_toml(self) -> str:
         """The file without its comments. It names where secrets are kept, and holds none."""
@@ -95,11 +114,19 @@ def parse(table: dict[str, Any], path: Path) -> Config:
             check_prefix(file.prefix)
         if not file.agent:
             raise SettingError("agent", "there is none; add a table such as [agent.desk]")
-        agents = {}
-        for name, settings in file.agent.items():
-            with inside(f"agent.{name}"):
-                file.refuse_inside(settings)
-                agents[name] = parse_agent(name, settings, folder)
+        agents: dict[str, AgentConfig] = {}
+        for written, template in file.agent.items():
+            with inside(f"agent.{written}"):
+                file.refuse_inside(template)
+                for name, settings in many.expand(written, template):
+                    agent = parse_agent(name, settings, folder)
+                    listed = f"{agent.task}/{name}" if many.is_many(template) and name == written else name
+                    if listed in agents or any(
+                        (each.task, each.name) == (agent.task, name) for each in agents.values()
+                    ):
+                        way_out = 'let the machines in "each" differ in their task or their name, as in task = "{name}"'
+                        raise ValueError(f'the agent "{listed}" is there twice; {way_out}')
+                    agents[listed] = agent
         return Config(file.find_broker(folder), file.prefix, file.find_state(folder), agents, path, table)
 
 
@@ -122,7 +149,7 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
         with inside(f"rule.{rule}"):
             rules[rule] = convert(settings, RuleSettings)
             parse_rule(rules[rule], names, partial(plugins.find, folder=folder))
-    return AgentConfig(name, table.task, sensors, features, rules, table.share_readings)
+    return AgentConfig(name, table.task, sensors, features, rules, table.share_readings, table.start_from)
 
 
 def _features_of(sensors: dict[str, SensorConfig]) -> tuple[Feature, ...]:

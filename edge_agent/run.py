@@ -1,17 +1,21 @@
 """Agents live: their cores joined to inputs, stores and the broker."""
 
+from functools import partial
+
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
+from hb_runtime.store import warm_start
 from hb_runtime.store.journal import Journal
 from protocol.errors import Displaced
 from protocol.topics import Topics
 
-from .config import Config
+from .config import AgentConfig, Config
 from .core import Agent, Setup
 from .features.readings import Readings
+from .features.sensor import Sensor
 from .inputs import Inputs
 from .source import Source
 from .store import MIGRATIONS, path_of
@@ -44,10 +48,15 @@ class HistorySaver(IdleNode):
 
 
 class KeyedNotifier(IdleNode):
-    """Tells an agent of each message for its keyed sensors, since a round may be waiting for that measurement."""
+    """Tells an agent of each measurement of its keyed sensors, since a round may be waiting for it."""
 
-    def __init__(self, agent: Agent, topics: list[str]) -> None:
-        self.routes = dict.fromkeys(topics, lambda _topic, _payload, _retained, now: agent.measured(now))
+    def __init__(self, agent: Agent, topics: dict[Sensor, str | None], env: Environment) -> None:
+        """A sensor with a topic is fed on the loop, and the agent is told once all sensors have had the message."""
+        heard = filter(None, topics.values())
+        self.routes = dict.fromkeys(heard, lambda _topic, _payload, _retained, now: agent.measured(now))
+        for sensor, topic in topics.items():
+            if topic is None:
+                sensor.measured = partial(env.soon, lambda: agent.measured(env.now()))
 
 
 def prepare(config: Config, inputs: Inputs) -> list[tuple[Setup, Readings]]:
@@ -66,33 +75,37 @@ def prepare(config: Config, inputs: Inputs) -> list[tuple[Setup, Readings]]:
 def assemble(config: Config, env: Environment) -> list[Node]:
     inputs = Inputs(config.path.parent, env)
     nodes: list[Node] = []
-    for setup, readings in prepare(config, inputs):
-        journal = _open_journal(config, setup, env)
-        agent = _agent(config, setup, readings, journal, env)
+    for each, (setup, readings) in zip(config.agents.values(), prepare(config, inputs), strict=True):
+        journal = _open_journal(config, each, env)
+        agent = _agent(config, each.task, setup, readings, journal, env)
         nodes += [agent, HistorySaver(readings, journal, env)]
-        sensors = config.agents[setup.name].sensors.values()
-        if topics := [each.topic for each in sensors if each.topic and each.options.features.keep]:
-            nodes.append(KeyedNotifier(agent, topics))
+        keyed = {sensor: each.sensors[sensor.name].topic for sensor in readings.sensors if sensor.settings.keep}
+        if keyed:
+            nodes.append(KeyedNotifier(agent, keyed, env))
     return [*inputs.start(), *nodes]  # inputs come first, so that an agent hears of a value after its sensor has it
 
 
 def open_agent(config: Config, setup: Setup, source: Source, env: Environment) -> Agent:
     """One agent of `config`, with its readings from `source` in place of its sensors."""
-    return _agent(config, setup, source, _open_journal(config, setup, env), env)
+    agent = config.agents[setup.name]
+    return _agent(config, agent.task, setup, source, _open_journal(config, agent, env), env)
 
 
-def _open_journal(config: Config, setup: Setup, env: Environment) -> Journal:
-    return Journal(env.database(path_of(config.state_dir, config.agents[setup.name].task, setup.name), MIGRATIONS))
+def _open_journal(config: Config, agent: AgentConfig, env: Environment) -> Journal:
+    journal = Journal(env.database(path_of(config.state_dir, agent.task, agent.name), MIGRATIONS))
+    if agent.start_from and warm_start.is_new(journal) and (source := config.state_to_copy(agent)):
+        warm_start.copy_learnt(source, journal)
+    return journal
 
 
-def _agent(config: Config, setup: Setup, source: Source, journal: Journal, env: Environment) -> Agent:
-    topics, will = Topics(config.prefix, config.agents[setup.name].task), config.availability
+def _agent(config: Config, task: str, setup: Setup, source: Source, journal: Journal, env: Environment) -> Agent:
+    topics, will = Topics(config.prefix, task), config.availability
     return Agent(setup, topics, will=will, source=source, journal=journal, send=env.send, draw=env.draw)
 
 
 def run(config: Config) -> None:
     service = Service()
     link = Link(config.broker, availability=config.availability)
-    env = Environment(link.send)
+    env = Environment(link.send, soon=service.soon)
     with env.cleanup:
         service.run(link, assemble(config, env), fatal=(Displaced,))

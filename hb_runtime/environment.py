@@ -1,5 +1,6 @@
 """What a program takes from outside itself."""
 
+import operator
 import os
 import threading
 import time
@@ -38,6 +39,7 @@ class Environment:
     draw: Callable[[], int] = draw_id
     medium: Callable[[Path, Migrations], Medium] = OnDisk
     repeat: Callable[[Callable[[], float], threading.Event], None] = repeat_in_thread
+    soon: Callable[[Callable[[], None]], None] = operator.call  # from any thread, has the loop's thread make a call
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the program ends
 
     def database(self, path: Path, migrations: Migrations) -> Database:

@@ -110,11 +110,15 @@ class Loop:
                 if due <= now and not self._call(index, self._nodes[index].wake):
                     self._due[index] = max(self._due[index], now + 0.1)  # do not spin on a wake that keeps failing
 
+    def call(self, action: Callable[[], None]) -> None:
+        """Make a call that another thread has asked for. It must not bring a node's next wake forward."""
+        self._call(None, lambda now: action())
+
     def stop(self) -> None:
         for index, node in enumerate(self._nodes):
             self._call(index, node.stop)
 
-    def _call(self, index: int, action: Callable[..., None], *arguments: object) -> bool:
+    def _call(self, index: int | None, action: Callable[..., None], *arguments: object) -> bool:
         try:
             action(*arguments, self._now())
         except Exception as error:
@@ -125,5 +129,6 @@ class Loop:
             log.error("internal error, going on: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
             return False
         finally:
-            self._due[index] = self._nodes[index].next_wake()
+            if index is not None:
+                self._due[index] = self._nodes[index].next_wake()
         return True

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from types import FrameType
@@ -53,6 +54,7 @@ class Service:
     def __init__(self) -> None:
         self._stopping = False
         self._link: Link | None = None
+        self._calls: deque[Callable[[], None]] = deque()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
@@ -64,6 +66,12 @@ class Service:
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
+    def soon(self, action: Callable[[], None]) -> None:
+        """Have the loop make a call at once. Safe from any thread."""
+        self._calls.append(action)
+        if self._link:
+            self._link.interrupt()
+
     def run(self, link: Link, nodes: Sequence[Node], fatal: tuple[type[Exception], ...]) -> None:
         self._link = link
         loop = Loop(nodes, fatal=fatal)
@@ -73,6 +81,8 @@ class Service:
         try:
             while not self._stopping:
                 loop.turn(link, feed_every)
+                for _ in range(len(self._calls)):
+                    loop.call(self._calls.popleft())
                 if time.monotonic() - fed >= feed_every / 2:
                     fed = time.monotonic()
                     _notify("WATCHDOG=1")

@@ -108,6 +108,7 @@ class TaskSettings(SettingsTable, frozen=True):
     keep: Duration = Duration(30 * DAY)
     lockstep: bool = False  # rounds open only on triggers, and each counts as `every`
     trigger_from: TriggerFrom | None = None
+    start_from: str | None = None  # a like task, whose learning a new one copies
     teaching: Teaching = Teaching()
     output: Output = Output()
     uniform: UniformTable = UniformTable()

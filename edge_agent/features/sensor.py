@@ -22,6 +22,7 @@ class Sensor:
         self.problem = ""  # why the latest read or message gave no value; the next report clears it
         self.explain: Callable[[float], str] = lambda now: ""  # says what the input is still waiting for
         self.compute: Callable[[], Value] | None = None  # gives the value on demand, in place of reports
+        self.measured: Callable[[], None] = lambda: None  # called after each report, on the input's thread
 
     def report(self, value: Value | None, now: float, *, key: str = "", retained: bool = False) -> None:
         """None means that the device has no value. `retained` marks a copy of an earlier report, of unknown age."""
@@ -31,6 +32,7 @@ class Sensor:
                 self._history.report(key, value, now, retained)
             else:
                 self._history.report(value, now, retained)
+        self.measured()
 
     def listen(self, listening: bool, now: float) -> None:
         """Say whether a report could arrive. While none could, silence says nothing about the device."""
