@@ -15,6 +15,7 @@ from .mqtt.link import Change, Link
 log = logging.getLogger(__name__)
 
 ROUTES_KEPT = 1024  # topics whose handlers need not be looked for again
+READ_FIRST = 0.04  # seconds for which a node that is due waits, while messages that came earlier are read
 
 Handler = Callable[[str, bytes, bool, float], None]
 """Takes a topic, a payload, whether it was retained, and the monotonic time."""
@@ -85,12 +86,11 @@ class Loop:
 
     def turn(self, link: Link, timeout: float = math.inf) -> None:
         """Wait until the link has news or a node is due, and act on that."""
-        for event in link.poll(min(timeout, self.next_wake() - self._now())):
-            if isinstance(event, Change):
-                self.set_connected(event is Change.UP)
-            else:
-                self.deliver(*event)
-        self.wake()
+        self._read(link, min(timeout, self.next_wake() - self._now()))
+        if self.next_wake() <= (noticed := self._now()):
+            while link.was_readable and self._now() < noticed + READ_FIRST:
+                self._read(link, 0)
+            self.wake()
 
     def set_connected(self, connected: bool) -> None:
         for index, node in enumerate(self._nodes):
@@ -117,6 +117,13 @@ class Loop:
     def stop(self) -> None:
         for index, node in enumerate(self._nodes):
             self._call(index, node.stop)
+
+    def _read(self, link: Link, timeout: float) -> None:
+        for event in link.poll(timeout):
+            if isinstance(event, Change):
+                self.set_connected(event is Change.UP)
+            else:
+                self.deliver(*event)
 
     def _call(self, index: int | None, action: Callable[..., None], *arguments: object) -> bool:
         try:

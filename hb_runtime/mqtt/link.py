@@ -58,6 +58,7 @@ class Link:
         self.broker = broker
         self.filters: Sequence[str] = ()  # set before the first poll
         self.up = False
+        self.was_readable = False  # whether the latest poll found anything, so that more may wait
         self.problem = ""  # why the last attempt failed, with the way out
         self.denied: set[str] = set()  # topics and filters that the broker has refused
         self._availability, self._quiet = availability, quiet
@@ -113,12 +114,13 @@ class Link:
         elif client:
             timeout = 0
         ready = self._selector.select(0 if decrypted else max(0.0, min(timeout, KEEPALIVE / 3)))
+        self.was_readable = decrypted or bool(ready)
         if any(key.fileobj is self._bell for key, _ in ready):
             self._bell.recv(4096)
         if client and time.monotonic() >= self._give_up_at and (self._accepted or not ready):
             self._hang_up(silent=True)
         elif client:
-            self._work(client, readable=decrypted or bool(ready))
+            self._work(client, readable=self.was_readable)
         events, self._events = self._events, []
         return events
 

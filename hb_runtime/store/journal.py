@@ -40,6 +40,9 @@ class Journal:
     def hold_longer(self, id: int, until: float) -> None:
         self.db.write("UPDATE held SET until = max(until, ?) WHERE id = ?", until, id)
 
+    def replace_held(self, id: int, data: Any) -> None:
+        self.db.write("UPDATE held SET data = ? WHERE id = ?", pack(data), id)
+
     def held(self, id: int, now: float = 0.0) -> Any:
         return self._value("SELECT data FROM held WHERE id = ? AND until >= ?", id, now)
 
