@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -146,6 +147,16 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
             check_name(agent)
     with inside("max_miss_rate"):
         limits = {_class(settings, name): rate for name, rate in settings.max_miss_rate.items()}
+    with inside("normal"):
+        normal = None if settings.normal is None else _class(settings, settings.normal)
+        if normal and settings.learner == "uniform":
+            raise ValueError('the learner "uniform" raises no faults; use the default learner')
+    with inside("requires"):
+        requires = {_class(settings, name): agents for name, agents in settings.requires.items()}
+        for agent in chain(*requires.values()):
+            if check_name(agent) not in (settings.agents or [agent]):
+                raise ValueError(f'"{agent}" is not among this task\'s agents; {suggest(agent, settings.agents or ())}')
+    settings = replace(settings, normal=normal, requires=requires)
     if settings.trigger_from:
         with inside("trigger_from.mqtt"):
             check_filter(settings.trigger_from.mqtt)

@@ -20,7 +20,7 @@ from protocol.topics import DEFAULT_PREFIX, Topics, check_name, check_prefix
 from .core import Setup
 from .inputs import SensorConfig, parse_sensor
 from .learning.base import Feature
-from .learning.given import RuleSettings, parse_rule
+from .learning.user_rules import RuleSettings, parse_rule
 from .store import path_of
 from .user_learner import find_learner
 

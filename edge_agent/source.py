@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from protocol.votes import Reading
-
-Event = tuple[str, float | str]
-"""The name of a sensor, and the value to which it changed."""
+from protocol.votes import Event, Reading
 
 
 class Sample(NamedTuple):

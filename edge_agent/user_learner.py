@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from reprlib import repr as brief
@@ -15,7 +15,7 @@ from hb_maths.guarded import GuardedModel, as_plain
 from hb_maths.model import Memo
 from hb_runtime import plugins
 from protocol.spec import USER_LEARNER
-from protocol.votes import Reading, Vote
+from protocol.votes import Event, Reading, Vote
 
 from .learning import LEARNERS, Learner
 
@@ -65,6 +65,9 @@ class _UserLearner(GuardedModel, Learner):
 
     def learn(self, x: Reading, memo: Memo | None, y: int) -> None:
         self._attempt("learn a label", lambda: self._inner.learn(dict(x), as_plain(memo), y))
+
+    def notice(self, events: Sequence[Event]) -> None:
+        self._optional("hear events", "notice", events)
 
     def asked(self, x: Reading, memo: Memo | None) -> None:
         self._optional("note a question", "asked", dict(x), memo)

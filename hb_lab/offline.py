@@ -13,7 +13,7 @@ from aggregator.config import ensemble_of, parse_task
 from aggregator.core.engine import DecisionEngine, Verdict
 from edge_agent.core.voter import Setup, Voter
 from edge_agent.learning import Feature
-from edge_agent.learning.given import UserRule
+from edge_agent.learning.user_rules import UserRule, always
 from edge_agent.user_learner import find_learner
 from hb_maths.model import Memo
 from protocol.payloads import as_value
@@ -21,18 +21,19 @@ from protocol.votes import Reading, Vote, Votes
 
 from .settings import task_table
 
-__all__ = ["Decision", "Task"]
+__all__ = ["Decision", "Task", "always"]
 
 
 @dataclass(frozen=True)
 class Decision:
     """The result of a round. Keep it for as long as a label may come."""
 
-    class_: str | None  # None when no agent had a reading
+    class_: str | None  # None when no agent had a reading, or a required one had none
     probabilities: dict[str, float]
     votes: Votes
     asked: bool  # whether the gateway would ask for this round's label
     reason: str | None = None  # for the decision, where the votes do not explain it
+    unusual: float = 0.0  # how far the most unusual agent's readings are from its usual ones, in standard deviations
     _agents: dict[str, tuple[Reading, Memo]] = field(default_factory=dict, repr=False, compare=False)
     _gateway: tuple[int, Verdict] | None = field(default=None, repr=False, compare=False)
 
@@ -60,6 +61,8 @@ class Task:
         if "preset" not in settings:
             settings.setdefault("budget", "2%")  # as in replay: here no day goes by
         self.settings = parse_task(task_table(classes, overrides, **settings) | {"lockstep": True})
+        if strangers := {name for each in self.settings.requires.values() for name in each} - agents.keys():
+            raise ValueError(f"requires: there is no agent {min(strangers)!r}; choose from {', '.join(agents)}")
         self.ensemble = ensemble_of(self.settings)
         find = partial(find_learner, folder=Path(), trusted=True)
         self._voters = {  # every agent shares its readings if the task asks, as none leaves the process
@@ -84,7 +87,8 @@ class Task:
             for name, example in held.items():
                 self.learners[name].asked(*example)
         probs = dict(zip(self.settings.classes, verdict.fused.probs.tolist(), strict=True)) if verdict.fused else {}
-        return Decision(verdict.class_, probs, votes, asked, verdict.reason, held, (self._round, verdict))
+        unusual = max((vote.unusual for vote in votes.values()), default=0.0)
+        return Decision(verdict.class_, probs, votes, asked, verdict.reason, unusual, held, (self._round, verdict))
 
     def learn(self, decision: Decision, label: str) -> None:
         """Learn the true class of an earlier round, asked about or not. Labels may come late and in any order."""

@@ -33,6 +33,7 @@ class Decision(Struct):
     abstained: dict[str, str]
     asked: bool
     reason: str | None
+    unusual: float = 0.0
 
 
 class Question(Struct):

@@ -42,6 +42,11 @@ class TaskSpec(Struct, frozen=True):
     seed: int = 0
     deadline: float = 1.0  # seconds
     instances: bool = False  # whether the gateway clusters by readings, and so would like to see them
+    normal: str | None = None  # the class of the usual round; every other is a fault
+
+    def precedence(self, y: int) -> tuple[bool, int]:
+        """Orders classes for when rules that always hold disagree: a fault wins, and then the class listed last."""
+        return self.classes[y] != self.normal, y
 
     @property
     def needs(self) -> set[str]:

@@ -20,6 +20,7 @@ def measure(checks: Sequence[tuple[str | None, str]], classes: Sequence[str]) ->
         "checks": len(checks),
         "accuracy": right / len(checks),
         "interval": list(wilson(right, len(checks), level=0.9)),
+        "unchecked": [name for name in classes if all(label != name for _, label in checks)],
         "classes": {
             name: {
                 "examples": sum(label == name for _, label in checks),

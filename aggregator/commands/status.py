@@ -78,7 +78,8 @@ def _accuracy(status: Status) -> str:
     if (accuracy := status["accuracy"]) is None:
         return f"not known yet: {status['spot_checks']} of {FEWEST} spot checks answered"
     low, high = (percent(bound, 0) for bound in accuracy["interval"])
-    return f"{percent(accuracy['accuracy'], 0)} in {accuracy['checks']} spot checks (90 % interval: {low} to {high})"
+    text = f"{percent(accuracy['accuracy'], 0)} in {accuracy['checks']} spot checks (90 % interval: {low} to {high})"
+    return f"{text}; not checked: {', '.join(accuracy['unchecked'])}" if accuracy["unchecked"] else text
 
 
 def _print_classes(status: Status) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from aggregator.asking.policy import Asker
 from aggregator.fusion import Ensemble, Fused
 from hb_maths.model import Memo, Plain
@@ -10,8 +12,10 @@ from protocol import limits
 from protocol.public import Why
 from protocol.votes import Votes
 
+from .constraints import binding_rule, missing_agents
 from .settings import TaskSettings
 
+A_GUESS = "this is a guess: no label or rule has taught the class yet"
 HOLD_BACK = 0.25  # budget intervals for which an open question of a timed task holds back the next
 
 
@@ -25,6 +29,7 @@ class Verdict:
     why: Why | None  # of the question to ask, or None for no question
     memo: Memo = None
     asker_memo: Memo = None
+    binding: bool = False  # a rule that always holds, or a required agent, has settled it
 
 
 class DecisionEngine:
@@ -67,10 +72,16 @@ class DecisionEngine:
             return Verdict(None, None, _why_no_decision(abstained), why)
         ensemble = self._ensemble()
         fused, memo = ensemble.decide(votes)
+        if bound := binding_rule(self._settings, votes):
+            (fused.choice, fused.reason), fused.guess = bound, False
+            fused.probs = np.eye(len(fused.probs))[fused.choice]
         why = asker_memo = None
         if may_ask:
             why, asker_memo = self.asker.ask(fused, votes, ensemble.threshold, may_choose=not self._is_held_back())
-        return Verdict(self._settings.classes[fused.choice], fused, None, why, memo, asker_memo)
+        class_ = self._settings.classes[fused.choice]
+        if missing := missing_agents(self._settings, class_, votes):
+            return Verdict(None, fused, missing, why, memo, asker_memo, binding=True)
+        return Verdict(class_, fused, A_GUESS if fused.guess else fused.reason, why, memo, asker_memo, bool(bound))
 
     def asked(self, round: int, opened_at: float | None = None) -> list[int]:
         """A question has gone out. Returns the rounds whose questions it closes."""

@@ -37,6 +37,7 @@ class Detail(Struct, array_like=True):
     abstained: dict[str, str]
     left_out: list[str]
     reason: str | None
+    unusual: float = 0.0  # the most that any agent's readings were, in standard deviations
 
 
 class Round(Struct):

@@ -102,6 +102,8 @@ class TaskSettings(SettingsTable, frozen=True):
     clusters: Literal["errors", "instances", "off"] = "errors"
     spot_checks: Fraction = 0.15
     max_miss_rate: dict[str, Annotated[float, Meta(gt=0, lt=1)]] = {}
+    normal: str | None = None
+    requires: dict[str, tuple[str, ...]] = {}
     preset: Literal["paper"] | None = None
     seed: Annotated[int, Meta(ge=0, le=2**53)] = 0
     agents: tuple[str, ...] | None = None
@@ -123,6 +125,7 @@ class TaskSettings(SettingsTable, frozen=True):
             seed=self.seed,
             deadline=float(self.deadline),
             instances=self.clusters == "instances",
+            normal=self.normal,
         )
 
     def class_named(self, text: str) -> str | None:

@@ -10,9 +10,13 @@ from protocol.votes import Votes
 
 @dataclass(slots=True)
 class Fused:
+    """The result of fusing one round's votes."""
+
     probs: Probs
     choice: int  # usually the likeliest class, but Hedge draws it and a miss-rate limit may move it
     weights: dict[str, float] = field(default_factory=dict)  # each agent's share of this round's say
+    reason: str | None = field(default=None, kw_only=True)  # for the choice, where the votes do not explain it
+    guess: bool = field(default=False, kw_only=True)  # no label and no rule has taught the chosen class
 
 
 class Fuser(Model, ABC):

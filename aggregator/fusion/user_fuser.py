@@ -4,7 +4,6 @@ Whatever goes wrong in it is logged. A round that it cannot fuse gets the mean o
 """
 
 import inspect
-import logging
 import math
 from collections.abc import Callable
 from reprlib import repr as brief
@@ -12,15 +11,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hb_maths.model import Memo, Plain
+from hb_maths.guarded import GuardedModel, as_plain
+from hb_maths.model import Memo
 from protocol.spec import TaskSpec
 from protocol.votes import Votes
 
 from .base import Fused, Fuser
-
-log = logging.getLogger(__name__)
-
-NESTING = 16  # levels of lists and dicts in a memo or a dump
 
 
 def own_fuser(cls: Callable[..., Any], spec: TaskSpec | None = None) -> type[Fuser]:
@@ -39,17 +35,19 @@ def own_fuser(cls: Callable[..., Any], spec: TaskSpec | None = None) -> type[Fus
     return type(name, (_Guarded,), {"wrapped": cls})
 
 
-class _Guarded(Fuser):
+class _Guarded(GuardedModel, Fuser):
+    """Runs a researcher's fuser."""
+
     wrapped: ClassVar[type]
 
     def __init__(self, spec: TaskSpec) -> None:
-        super().__init__(spec)
-        self._inner = self._attempt("start", lambda: self.wrapped(spec))
+        Fuser.__init__(self, spec)
+        GuardedModel.__init__(self, f"fuser {type(self).__name__}", lambda: self.wrapped(spec))
 
     def fuse(self, votes: Votes) -> tuple[Fused, Memo]:
         if result := self._attempt("fuse a round, which gets the mean of the votes", lambda: self._fuse(votes)):
             fused, memo = result
-            return fused, self._attempt("give a memo, so it will not learn this round", lambda: [_plain(memo)])
+            return fused, self._attempt("give a memo, so it will not learn this round", lambda: [as_plain(memo)])
         probs = np.mean([vote.probs for vote in votes.values()], axis=0)
         return Fused(probs, int(probs.argmax()), dict.fromkeys(votes, 1 / len(votes))), None
 
@@ -68,44 +66,11 @@ class _Guarded(Fuser):
 
     def learn(self, memo: Memo, y: int) -> None:
         if memo is not None:
-            self._attempt("learn a label", lambda: self._inner.learn(_plain(memo[0]), y))
+            self._attempt("learn a label", lambda: self._inner.learn(as_plain(memo[0]), y))
 
     def forget(self, agent: str) -> None:
-        self._attempt("forget an agent", lambda: self._optional("forget", agent))
+        self._optional("forget an agent", "forget", agent)
 
-    def seen(self) -> Plain:
-        return self._attempt("save its state", lambda: _plain(self._optional("seen")))
-
-    def learnt(self) -> Plain:
-        return self._attempt("save its state", lambda: _plain(self._optional("learnt")))
-
-    def load(self, seen: Plain, learnt: Plain) -> None:
-        if seen is not None or learnt is not None:
-            self._attempt("load its state", lambda: self._optional("load", _plain(seen), _plain(learnt)))
-
-    def _optional(self, method: str, *arguments: object) -> Any:
-        return getattr(self._inner, method)(*arguments) if hasattr(self._inner, method) else None
-
-    def _attempt(self, what: str, action: Callable[[], Any]) -> Any:
-        try:
-            return action()
-        except (Exception, SystemExit) as error:
-            log.warning("fuser %s failed to %s: %s: %s", type(self).__name__, what, type(error).__name__, error)
-            return None
-
-
-def _plain(value: object, depth: int = NESTING) -> Plain:
-    """A copy in the form that comes back from the disk."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or type(value) in (bool, float, bytes) or (type(value) is int and -(2**63) <= value < 2**63):
-        return value
-    if isinstance(value, str):
-        return value.encode().decode()  # refuses half a surrogate pair, as MessagePack would
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return np.array(value)
-    if depth and isinstance(value, list | tuple):
-        return [_plain(item, depth - 1) for item in value]
-    if depth and isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {_plain(key): _plain(item, depth - 1) for key, item in value.items()}
-    raise ValueError(f"{brief(value)} is not plain data; use numbers, text, arrays, lists and dicts with text keys")
+    def upgrade_memo(self, version: int, memo: Memo) -> Memo | None:
+        upgraded = memo and super().upgrade_memo(version, memo[0])
+        return None if upgraded is None else [upgraded]

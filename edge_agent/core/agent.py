@@ -194,7 +194,7 @@ class Agent:
         if sample.pending and now < give_up:
             self._waiting[opening.round] = opening, give_up
         elif sample.reading:
-            vote, memo = self._learner.vote(opening, sample.reading)
+            vote, memo = self._learner.vote(opening, sample.reading, sample.events)
             self._say(Reply(*self._progress(), opening.round, vote))
             self._learner.remember(opening, sample.reading, memo)
             self._save_at = min(self._save_at, now + SAVE_EVERY)

@@ -14,7 +14,7 @@ from hb_maths.model import Memo, Plain
 from protocol import limits
 from protocol.messages import Label, Open, Welcome
 from protocol.spec import TaskSpec
-from protocol.votes import Reading, Vote
+from protocol.votes import Event, Reading, Vote
 
 from .voter import Setup, Voter
 
@@ -94,8 +94,8 @@ class StoredLearner:
             self._safe_before = opening.time - GRACE
         return True
 
-    def vote(self, opening: Open, reading: Reading) -> tuple[Vote, Memo]:
-        return self._voter.vote(self._checkpointed.model, reading, opening.clock)
+    def vote(self, opening: Open, reading: Reading, events: Sequence[Event]) -> tuple[Vote, Memo]:
+        return self._voter.vote(self._checkpointed.model, reading, opening.clock, events)
 
     def remember(self, opening: Open, reading: Reading, memo: Memo) -> None:
         record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version)

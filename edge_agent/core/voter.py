@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from edge_agent.learning import LEARNERS, Feature, Learner
-from edge_agent.learning.given import UserRule, bind_rules
+from edge_agent.learning.user_rules import UserRule, always, bind_rules
 from hb_maths.model import Memo
+from protocol import limits
 from protocol.spec import TaskSpec
-from protocol.votes import Reading, Vote
+from protocol.votes import Event, Reading, Vote
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,28 @@ class Voter:
     def __init__(self, setup: Setup, spec: TaskSpec) -> None:
         self._setup, self._spec = setup, spec
         self._make, self._rules = setup.find_learner(spec.learner), bind_rules(setup.rules, spec.classes)
+        self._binding = {name: self._rules.pop(name) for name, rule in setup.rules.items() if isinstance(rule, always)}
 
     def new_learner(self) -> Learner:
         return self._make(self._spec, self._setup.features, self._rules, self._setup.name)
 
-    def vote(self, learner: Learner, reading: Reading, clock: float) -> tuple[Vote, Memo]:
+    def vote(self, learner: Learner, reading: Reading, clock: float, events: Sequence[Event] = ()) -> tuple[Vote, Memo]:
+        learner.notice(events)
         vote, memo = learner.predict(reading, clock)
+        if self._binding:
+            vote = self._bound(vote, reading)
         if self._setup.share_readings and self._spec.instances:
             numbers = {name: value for name, value in reading.items() if not isinstance(value, str)}
             vote = replace(vote, instance=numbers)
         return vote, memo
+
+    def _bound(self, vote: Vote, reading: Reading) -> Vote:
+        """A rule that always holds takes the place of the learner's opinion."""
+        said = {
+            name: int(probs.argmax()) for name, rule in self._binding.items() if (probs := rule(reading)) is not None
+        }
+        if not said:
+            return vote
+        name = max(said, key=lambda name: self._spec.precedence(said[name]))
+        certain = tuple(float(y == said[name]) for y in range(len(vote.probs)))
+        return replace(vote, probs=certain, guess=False, binding=name[: limits.NAME_LENGTH])

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from edge_agent.source import Event, Sample
+from edge_agent.source import Sample
 from hb_maths.model import Plain
+from protocol.votes import Event
 
 from .base import Value
 from .sensor import Sensor

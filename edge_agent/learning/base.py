@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hb_maths.model import Memo, Model, Probs
 from protocol.spec import TaskSpec
-from protocol.votes import Reading, Vote
+from protocol.votes import Event, Reading, Vote
 
 GivenRule = Callable[[Reading], Probs | None]
 """A rule from the user, which does not learn. It never raises; None means that it has nothing to say."""
@@ -14,6 +14,8 @@ GivenRule = Callable[[Reading], Probs | None]
 
 @dataclass(frozen=True)
 class Feature:
+    """Names one value of an agent's readings."""
+
     name: str
     range: tuple[float, float] | None = None  # declared by the user; otherwise learnt
 
@@ -43,6 +45,9 @@ class Learner(Model, ABC):
 
         `memo` is None when classes, features or rules have changed since that round.
         """
+
+    def notice(self, events: Sequence[Event]) -> None:
+        """Hear how the sensors changed since the last round, just before `predict`. It may change `seen` only."""
 
     def asked(self, x: Reading, memo: Memo | None) -> None:
         """Note that a question about this round has gone out. It may change `seen` only."""

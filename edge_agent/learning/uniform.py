@@ -66,7 +66,8 @@ class Uniform(Learner):
             choices = most_accurate(counts if any(N) else self._nearest_counts(p), rules)
             choices = [f for f in choices if f not in self._constants] or choices  # a tie goes to the user's rule
         a = choices[int(chance(self.spec.seed, self.name, self._t) * len(choices)) if len(choices) > 1 else 0]
-        vote = Vote(self._certain[says[a]], bool(under_explored), hoeffding(right[a], N[a], among=len(says)))
+        interval, guess = hoeffding(right[a], N[a], among=len(says)), a in self._constants and not right[a]
+        vote = Vote(self._certain[says[a]], bool(under_explored), interval, guess=guess)
         return vote, [self._t, a, *given]
 
     def learn(self, x: Reading, memo: Memo | None, y: int) -> None:
@@ -80,6 +81,7 @@ class Uniform(Learner):
         p = self._grid.cell(values)
         self._kept.append((values, outcomes))
         self._labels += 1
+        t = max(t, self._labels)  # another learner's label has no round, but each label had one of its own
         if t >= self._doubled:
             self._doubled = bounds.doubled(t + 1)
             self._m = self._partition_size()

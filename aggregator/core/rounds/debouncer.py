@@ -19,9 +19,10 @@ class Debouncer:
     def save(self) -> None:
         self._context.store.put("steady", [self.state, self._doubted_since])
 
-    def update(self, decision: str | None, confidence: float) -> None:
+    def update(self, decision: str | None, confidence: float, *, binding: bool = False) -> None:
+        """A `binding` decision, like a class with a miss-rate limit, does not wait."""
         settings, now = self._context.settings, self._context.now
-        urgent = decision in settings.max_miss_rate
+        urgent = binding or decision in settings.max_miss_rate
         backed = decision if urgent or confidence >= settings.output.min_confidence else None
         if backed == self.state:
             self._doubted_since = None

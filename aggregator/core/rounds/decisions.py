@@ -45,7 +45,8 @@ class Decisions:
                 agent: StoredVote(vote.probs, vote.exploring, float(fused.weights.get(agent, 0)), vote.interval)
                 for agent, vote in votes.items()
             }
-            confidence = detail.probs[fused.choice]
+            detail.unusual = max(vote.unusual for vote in votes.values())
+            confidence = detail.probs[fused.choice] if verdict.class_ else 0.0
         self.count += 1
         round = Round(
             *(closed.number, context.run, self.count, closed.at, closed.wall, closed.key, closed.kept),
@@ -53,7 +54,7 @@ class Decisions:
         )
         qos = 0 if any(self._latencies) else 1  # only then does a broker say that its ACL forbids decisions
         context.send(context.topics["decision"], public.encode(decision_of(round)), qos=qos, retain=True)
-        self.debouncer.update(verdict.class_, confidence)
+        self.debouncer.update(None if fused and fused.guess else verdict.class_, confidence, binding=verdict.binding)
         self._note(round)
         if verdict.why:
             self._ask(round, closed, verdict)
@@ -109,4 +110,5 @@ def decision_of(stored: Round) -> Decision:
         abstained=detail.abstained,
         asked=stored.why is not None,
         reason=detail.reason,
+        unusual=detail.unusual,
     )

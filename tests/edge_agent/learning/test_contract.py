@@ -6,7 +6,7 @@ import random
 import pytest
 
 from edge_agent.learning import LEARNERS, Feature
-from edge_agent.learning.given import bind_rules
+from edge_agent.learning.user_rules import bind_rules
 from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge_agent.learning import LEARNERS, Feature
-from edge_agent.learning.given import RuleSettings, bind_rules, parse_rule
+from edge_agent.learning.user_rules import RuleSettings, bind_rules, parse_rule
 from protocol.spec import TaskSpec
 
 CLASSES = ("empty", "occupied")

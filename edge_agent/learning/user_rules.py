@@ -1,6 +1,7 @@
 """Rules that the user already has: a threshold, or a Python callable.
 
 rule.stuffy = { when = "co2 > 800", then = "occupied" }
+rule.bore   = { when = "bore > 12.04", then = "bad", always = true }
 rule.model  = { python = "office_model:predict" }
 """
 
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hb_maths.model import Probs
 from protocol.payloads import as_value
@@ -41,10 +43,23 @@ class RuleSettings(Struct, frozen=True, forbid_unknown_fields=True):
     then: str | None = None
     otherwise: str | None = field(default=None, name="else")
     python: str | None = None
+    always: bool = False
+
+
+@dataclass(frozen=True)
+class always:
+    """Marks a rule that always holds: whenever it names a class, that is the decision."""
+
+    rule: UserRule
+
+    def __call__(self, x: Reading) -> object:
+        return self.rule(x)
 
 
 @dataclass(frozen=True)
 class _Comparison:
+    """Compares one feature with a value."""
+
     feature: str
     operator: str
     value: float | str
@@ -59,6 +74,8 @@ class _Comparison:
 
 @dataclass(frozen=True)
 class _Threshold:
+    """Runs a rule that was written with `when`."""
+
     alternatives: list[list[_Comparison]]  # `and` within a list, `or` between them
     then: str
     otherwise: str | None
@@ -72,6 +89,8 @@ class _Threshold:
 
 def parse_rule(settings: RuleSettings, features: Sequence[str], load: Callable[[str], Callable[..., Any]]) -> UserRule:
     """Raises ValueError with the way out."""
+    if settings.always:
+        return always(parse_rule(replace(settings, always=False), features, load))
     if settings.python is not None and (settings.when, settings.then, settings.otherwise) == (None, None, None):
         return load(settings.python)
     if settings.python is not None or settings.when is None or settings.then is None:
