@@ -68,6 +68,7 @@ class VoteCollector:
         deadline = self._deadlines[number] = now + context.settings.deadline
         if len(self._deadlines) > REMEMBERED + len(self.open):
             del self._deadlines[next(iter(self._deadlines))]
+        self._membership.save_newcomers()
         online = self._membership.online()
         round = OpenRound(number, key, now, context.wall(), deadline, kept, now + keep_for, online)
         self.open[number] = round

@@ -79,6 +79,7 @@ class Membership:
     def __init__(self, context: Context, forget: Callable[[str], None]) -> None:
         self._context, self._forget = context, forget
         self._hellos = RateLimit("hellos")
+        self._has_newcomers = False
         self.members = {
             name: Member(cursor=Cursor(each.pop("applied"), each.pop("unlearnt")), **each)
             for name, each in (context.store.get("roster") or {}).items()
@@ -92,6 +93,12 @@ class Membership:
             for name, each in self.members.items()
         }
         self._context.store.put("roster", stored)
+        self._has_newcomers = False
+
+    def save_newcomers(self) -> None:
+        """Before a round, so that all who vote are on record. Saving at each hello would take quadratic time."""
+        if self._has_newcomers:
+            self.save()
 
     def online(self) -> set[str]:
         return {name for name, member in self.members.items() if member.online}
@@ -128,8 +135,7 @@ class Membership:
         if name not in self.members or self.members[name].store != hello.store:
             if name in self.members:
                 self._forget(name)
-            self.members[name] = Member(hello.store)
-            self.save()
+            self.members[name], self._has_newcomers = Member(hello.store), True
         member = self.members[name]
         if member.session != hello.session:
             log.info("%s: agent %s joined", context.name, name)

@@ -19,11 +19,11 @@ class Disputes(Model):
 
     def settle(self, groups: Groups, copies: Groups, votes: Votes) -> list[str]:
         """The agents to leave out of this round."""
-        left_out = []
+        left_out, original = [], {agent: same[0] for same in copies for agent in same}
         for group in groups:
             choices = {agent: votes[agent].choice for agent in group if agent in votes}
             if len(choices) >= 3 and len(set(choices.values())) > 1:
-                left_out += self._dissenters(choices, {agent: same[0] for same in copies for agent in same})
+                left_out += self._dissenters(choices, original)
         return sorted(left_out)
 
     def _dissenters(self, choices: dict[str, int], original: dict[str, str]) -> list[str]:

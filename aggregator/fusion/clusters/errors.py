@@ -14,7 +14,7 @@ from protocol.votes import Votes
 
 from .history import History
 from .likeness import Likeness
-from .linkage import Groups, Pair, complete_linkage
+from .linkage import complete_linkage
 
 DELTA = 0.25  # Cohen's kappa over 0.75, or three mistakes in four shared
 COPY = 0.02  # the votes hardly differ even in their probabilities
@@ -59,12 +59,13 @@ class Errors(Likeness):
 
     def _regroup(self) -> None:
         agents = self._sampled.agents()
-        probs = self._sampled.of(agents).astype(np.float32) / np.float32(FULL)
-        labelled = self._labelled.of(agents)
+        probs = self._sampled.of(agents)[:, : self._sampled.count].astype(np.float32) / np.float32(FULL)
+        labelled = self._labelled.of(agents)[:, : self._labelled.count]
         wrong, voted = labelled[:, :, 0], labelled[:, :, 1].astype(np.float32)
         disagreement = _disagreement(probs)
-        self.copies = _link(agents, disagreement, min(COPY, self._delta))
-        self.groups = _link(agents, np.minimum(disagreement, _different_mistakes(wrong, voted)), self._delta)
+        self.copies = complete_linkage(agents, disagreement, min(COPY, self._delta))
+        distances = np.minimum(disagreement, _different_mistakes(wrong, voted)) if wrong.any() else disagreement
+        self.groups = complete_linkage(agents, distances, self._delta)
 
     def seen(self) -> Plain:
         return {
@@ -109,10 +110,3 @@ def _different_mistakes(wrong: NDArray[np.uint8], voted: NDArray[np.float32]) ->
         mistakes = (wrong == said).astype(np.float32)
         same += mistakes @ mistakes.T
     return np.where(either >= MISTAKES, 1 - same / np.maximum(either, 1), np.inf)
-
-
-def _link(agents: list[str], distances: NDArray[np.float32], delta: float) -> Groups:
-    rows, columns = np.nonzero(np.triu(distances < delta, 1))
-    found = zip(distances[rows, columns].round(4).tolist(), rows.tolist(), columns.tolist(), strict=True)
-    pairs: list[Pair] = [(distance, agents[a], agents[b]) for distance, a, b in found]
-    return complete_linkage(pairs, delta)

@@ -6,14 +6,15 @@ differences, each as a share of that quantity's usual spread, which stands for t
 """
 
 import json
-from itertools import combinations
-from math import dist, sqrt
+from math import comb, sqrt
+
+import numpy as np
 
 from hb_maths.model import Memo, Plain
 from protocol.votes import Votes
 
 from .likeness import Likeness
-from .linkage import Pair, complete_linkage
+from .linkage import complete_linkage
 
 DELTA = 0.1  # of the spread
 COPY = 1e-9  # of the spread: the same reading
@@ -38,13 +39,17 @@ class Instances(Likeness):
         if self._wait > 0:
             return None
         self._rounds += 1
-        pairs: list[Pair] = []
+        self.groups, self.copies, pairs = [], [], 0
         for kind, readings in _comparable(votes).items():
             units = self._units(kind, list(readings.values())[self._rounds % len(readings)])
-            points = [(agent, list(map(float.__truediv__, values, units))) for agent, values in readings.items()]
-            pairs += [(dist(x, y), a, b) for (a, x), (b, y) in combinations(points, 2)]
-        self.groups, self.copies = complete_linkage(pairs, self._delta), complete_linkage(pairs, COPY)
-        self._wait = len(pairs) // PAIRS_A_ROUND
+            distances = np.zeros((len(readings), len(readings)))
+            for column in (np.array(list(readings.values())) / units).T:
+                distances = np.hypot(distances, column[:, None] - column)
+            self.groups += complete_linkage(list(readings), distances, self._delta)
+            self.copies += complete_linkage(list(readings), distances, COPY)
+            pairs += comb(len(readings), 2)
+        self.groups, self.copies = sorted(self.groups), sorted(self.copies)
+        self._wait = pairs // PAIRS_A_ROUND
         return None
 
     def _units(self, kind: Kind, values: list[float]) -> list[float]:

@@ -1,32 +1,43 @@
 """Complete linkage under a threshold: every two members of a cluster are close."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
-Pair = tuple[float, str, str]
-"""The distance between two agents, and their names."""
+import numpy as np
+from numpy.typing import NDArray
 
 Groups = list[list[str]]
 """Clusters of two or more agents, sorted by name."""
 
+STEPS = 10_000  # in a distance of 1; pairs that differ by less are taken in the order of the agents
 
-def complete_linkage(pairs: Iterable[Pair], delta: float) -> Groups:
-    """Pairs are taken nearest first, and two clusters join when the last pair between them has been taken."""
-    cluster_of: dict[str, str] = {}  # a cluster goes by the name of one member
-    members: dict[str, list[str]] = {}
-    links: dict[str, dict[str, int]] = {}  # pairs taken so far between two clusters
-    for _, first, second in sorted(pair for pair in pairs if pair[0] < delta):
-        for agent in (first, second):
-            if agent not in cluster_of:
-                cluster_of[agent], members[agent], links[agent] = agent, [agent], {}
-        a, b = cluster_of[first], cluster_of[second]
-        taken = links[a][b] = links[b][a] = links[a].get(b, 0) + 1
-        if taken < len(members[a]) * len(members[b]):
-            continue
-        for other, count in links.pop(b).items():
-            del links[other][b]
-            if other != a:
-                links[a][other] = links[other][a] = links[a].get(other, 0) + count
-        for agent in members[b]:
-            cluster_of[agent] = a
-        members[a] += members.pop(b)
-    return sorted(sorted(group) for group in members.values() if len(group) > 1)
+
+def complete_linkage(agents: Sequence[str], distances: NDArray[Any], delta: float) -> Groups:
+    """The nearest two clusters join first. `distances` has a row and a column for each agent.
+
+    This is the nearest-neighbour chain (Murtagh, 1983): go from a cluster to its nearest, until two are each other's
+    nearest, and join those. It takes at most three steps for each agent, and each step reads one row.
+    """
+    pairs = np.flatnonzero(np.triu(distances < delta, 1))
+    if not len(pairs):
+        return []
+    apart = np.full(distances.shape, np.inf)
+    apart.flat[pairs] = np.rint(distances.take(pairs) * STEPS, dtype=np.float64) * distances.size + pairs  # no ties
+    apart = np.minimum(apart, apart.T)
+    growing = {at: [agent] for at, agent in enumerate(agents)}
+    finished: Groups = []
+    chain: list[int] = []
+    while growing:
+        chain = chain or [next(iter(growing))]
+        a = chain[-1]
+        b = int(apart[a].argmin())
+        if apart[a, b] == np.inf:
+            finished.append(growing.pop(chain.pop()))
+        elif len(chain) > 1 and chain[-2] == b:
+            del chain[-2:]
+            apart[a] = apart[:, a] = np.maximum(apart[a], apart[b])
+            apart[:, b] = np.inf
+            growing[a] += growing.pop(b)
+        else:
+            chain.append(b)
+    return sorted(sorted(group) for group in finished if len(group) > 1)

@@ -1,6 +1,7 @@
 import random
 from itertools import combinations
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -124,7 +125,7 @@ def test_instances_cluster_by_the_readings_of_the_round():
 @given(st.lists(st.floats(0, 5), min_size=2, max_size=10))
 def test_linkage_is_complete_and_joins_all_that_it_may(points):
     at = {f"agent-{i}": point for i, point in enumerate(points)}
-    groups = complete_linkage([(abs(at[a] - at[b]), a, b) for a, b in combinations(at, 2)], 1.0)
+    groups = complete_linkage(list(at), abs(np.subtract.outer(points, points)), 1.0)
     parts = groups + [[agent] for agent in at if not any(agent in group for group in groups)]
 
     def width(part):
