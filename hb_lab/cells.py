@@ -5,65 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from protocol.payloads import UNITS, as_key, as_value, fold
+from hb_runtime.terminal import count
+from protocol.payloads import as_key, as_value, fold
+from protocol.quantities import Mark, read_quantity, tidy
+from protocol.values import Notation, ValueReader, is_blank
 
-Mark = Literal[".", ","]  # the decimal mark
-
-_EMPTY = re.compile(r"[-?.\u2013\u2014]*|<na>|nat|\\n|#(n/a|nv|div/0!|value!|wert!|num!|ref!|name\?|null!)|#+|err:\d+")
-_NO_CLASS = frozenset({"na", "n/a", "nan", "null", "unknown", "unavailable"})  # "none" may well be a class
-_NUMBER = re.compile(
-    r"(?P<sign>[-+(]?)(?P<currency>[$€£]?) ?"
-    r"(?P<digits>\d{1,3}(?:[ '\u2019]\d{3})+(?:[.,]\d+)?|[\d.,]*\d[.,]?)(?P<exponent>e[-+]?\d+)?"
-    rf"(?P<end>[-)]?)(?: ?(?P<unit>{UNITS}))?"
-)
-_FORMS: dict[Mark, re.Pattern[str]] = {
-    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
-    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
-}
-_WITH_COMMA = re.compile(r"-?\d+,\d{1,2}|-?\d+,\d{4,}")
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 and 1,234
+_NO_CLASS = frozenset({"na", "n/a", "nan", "null", "undef", "unknown", "unavailable"})  # "none" may well be a class
 
 CACHED = 4096  # cells; categories and classes repeat
-STRAY_SHARE = 0.1  # text in fewer cells than this, among whole numbers, is a slip and not a category
-
-
-class Number(NamedTuple):
-    """A cell read as a number, before it is known which decimal mark the file uses."""
-
-    by_mark: dict[Mark, float]  # its value under each decimal mark that it could be written with
-    unit: str
-
-
-@lru_cache(maxsize=CACHED)
-def number(cell: str) -> Number | None:
-    form = _NUMBER.fullmatch(fold(cell).replace("\u2212", "-"))
-    if not form or (form["sign"] == "(") != (form["end"] == ")"):
-        return None
-    unit = form["currency"] or form["unit"] or ""
-    if unit.isalpha() and len(unit) == 1 and form["digits"].isdecimal() and " " not in form[0]:
-        return None  # 3A and 3C are categories
-    digits = re.sub(r"[ '\u2019]", "", form["digits"])
-    sign = -1 if form["sign"] == "-" or form["end"] else 1
-    by_mark: dict[Mark, float] = {}
-    for mark, pattern in _FORMS.items():
-        if pattern.fullmatch(digits):
-            plain = digits.replace("," if mark == "." else ".", "").replace(",", ".")
-            by_mark[mark] = sign * float(plain + (form["exponent"] or ""))
-    return Number(by_mark, unit) if by_mark else None
 
 
 @lru_cache(maxsize=CACHED)
 def is_missing(cell: str) -> bool:
-    return as_value(cell) is None or bool(_EMPTY.fullmatch(fold(cell)))
+    return as_value(cell) is None or is_blank(cell)
 
 
 @lru_cache(maxsize=CACHED)
 def class_of(cell: str) -> str | None:
     """A class as this cell spells it, tidied: 1.0 is 1, and a closing full stop is dropped."""
-    text = " ".join("".join(char for char in cell if char.isprintable() or char.isspace()).split())
-    if text != "-" and (fold(text) in _NO_CLASS or _EMPTY.fullmatch(fold(text))):
+    text = tidy(cell)
+    if text != "-" and (fold(text) in _NO_CLASS or is_blank(text)):
         return None
     if re.fullmatch(r"-?\d+[.,]\d+", text):
         return as_key(text.replace(",", "."))
@@ -78,81 +41,56 @@ class CellProblem(NamedTuple):
 
 
 class ColumnReader:
-    """Reads one column's cells, after a first pass over them in which it learns how numbers are written."""
+    """Reads one column as a live sensor would be read, after a first pass that shows how its numbers are written."""
 
     def __init__(self) -> None:
+        self._reader = ValueReader()
         self.marks: set[Mark] = set()  # of the cells that can be read in one way only
-        self._mark: Mark = "."
-        self._numbers = self._texts = 0
-        # Each of these keeps the first line and cell of its kind.
-        self.doubts: dict[Mark, tuple[int, str]] = {}  # numbers that can be read in two ways, by the mark they hold
-        self._text: tuple[int, str] | None = None
-        self._units: dict[str, tuple[int, str]] = {}
+        # The first line and cell with a plain number that can be read in two ways, by the mark that it holds.
+        self.doubts: dict[Mark, tuple[int, str]] = {}
+        self._strays, self._first_stray = 0, (0, "")
+
+    @property
+    def notation(self) -> Notation:
+        return self._reader.notation
 
     def see(self, line: int, cell: str) -> None:
-        try:
-            value = float(cell)
-        except ValueError:
-            if cell:
-                self._see_unusual(line, cell)
-            return
-        if "_" in cell:
-            self._see_unusual(line, cell)
-        elif math.isfinite(value):
-            self._numbers += 1
-            if "." not in self.marks and "." in cell:
-                if _EITHER.fullmatch(cell):
-                    self.doubts.setdefault(".", (line, cell))
-                else:
-                    self.marks.add(".")
+        reader = self._reader
+        value = reader.read(cell)
+        if isinstance(value, str) or (value is None and reader.note):
+            self._strays += 1
+            self._first_stray = self._first_stray if self._strays > 1 else (line, cell)
+        elif ("," in cell or ("." in cell and "." not in self.marks)) and (found := read_quantity(cell)):
+            if len(found.by_mark) == 1:
+                self.marks.update(found.by_mark)
+            elif found.is_ambiguous and not found.unit:
+                self.doubts.setdefault("," if "," in cell else ".", (line, cell))
 
     def settle(self, file_marks: set[Mark]) -> CellProblem | None:
         """Choose the decimal mark, by this column's cells or else the whole file's. Says what cannot be read."""
-        marks = self.marks or file_marks
-        if len(marks) == 1:
-            (self._mark,) = marks
-        elif doubt := self.doubts.get(",") or ("," in marks and self.doubts.get(".")):
+        marks, self._reader.learning = self.marks or file_marks, False
+        self.notation.mark = next(iter(marks)) if len(marks) == 1 else "."
+        if len(marks) != 1 and (doubt := self.doubts.get(",") or ("," in marks and self.doubts.get("."))):
             line, cell = doubt
             return CellProblem(
                 line,
                 f'"{cell}" may have a decimal mark or a thousands separator; '
                 "save the file with decimal points and without thousands separators",
             )
-        has_fractions = self.marks or self.doubts
-        if (stray := self._text) and self._texts < self._numbers * (1 if has_fractions else STRAY_SHARE):
-            return CellProblem(stray[0], f"{stray[1][:40]!r} stands among numbers; write a number, or empty the cell")
-        if len(self._units) > 1 and self._texts < self._numbers:
-            (_, earlier), (line, cell) = self._units.values()
-            return CellProblem(line, f'"{cell}" has another unit than "{earlier}"; give the whole column in one unit')
         return None
 
-    def read(self, cell: str) -> float | str | None:
-        if not cell:
+    def notice(self, name: str) -> str | None:
+        """What the user must be told of the cells that count as missing, though they hold something."""
+        if not (self._strays and self.notation.is_numeric):
             return None
-        try:
-            if "_" not in cell and (self._mark == "." or "." not in cell):
-                value = float(cell if self._mark == "." else cell.replace(",", "."))
-                return value if math.isfinite(value) else None
-        except ValueError:
-            pass
-        if found := number(cell):
-            return as_value(found.by_mark.get(self._mark, next(iter(found.by_mark.values()))))
-        return None if is_missing(cell) else as_value(cell)
+        (line, cell), unit = self._first_stray, self.notation.unit
+        return (
+            f'Took {count(self._strays, "cell")} of "{name}" as missing, for not being a number'
+            f"{f' in {unit}' if unit else ''}; the first is {cell!r:.40} in line {line}."
+        )
 
-    def _see_unusual(self, line: int, cell: str) -> None:
-        if "," in self.marks and _WITH_COMMA.fullmatch(cell):
-            self._numbers += 1
-        elif found := number(cell):
-            self._numbers += 1
-            if len(found.by_mark) == 1:
-                self.marks.update(found.by_mark)
-            elif found.by_mark["."] != found.by_mark[","]:
-                self.doubts.setdefault("," if "," in cell else ".", (line, cell))
-            if found.unit and len(self._units) < 2:
-                self._units.setdefault(found.unit, (line, cell))
-        elif isinstance(as_value(cell), str) and not is_missing(cell):
-            self._texts += 1
-            self._text = self._text or (line, cell)
+    def read(self, cell: str) -> float | str | None:
+        return self._reader.read(cell) if cell else None
 
 
 def marks_of(columns: Collection[ColumnReader], separator: str) -> set[Mark]:

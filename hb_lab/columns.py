@@ -12,9 +12,12 @@ from functools import partial
 from itertools import pairwise
 from statistics import median
 
-from .cells import is_missing, number
+from protocol.quantities import read_quantity
+
+from .cells import is_missing
 
 HEAD = 20  # rows
+UNITS = 4  # in the head of one column; with more, the letters after the digits are part of a code
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -63,7 +66,9 @@ def why_set_aside(name: str, head: Sequence[str]) -> str | None:
             return "id"
     if not name:
         return "unnamed"
-    coded = all(re.search(r"\d", cell) and not number(cell) for cell in cells)
+    units = [each.unit for each in map(read_quantity, cells) if each]
+    measured = "" in units or (2 * len(units) > len(cells) and len(set(units)) <= UNITS)
+    coded = not measured and all(re.search(r"\d", cell) for cell in cells)
     return "id" if coded and len(set(cells)) == len(cells) == len(head) else None
 
 
@@ -116,8 +121,8 @@ def _words(name: str) -> str:
 
 def _numbers(cells: list[str]) -> list[float]:
     """Empty unless every cell is a number."""
-    found = [number(cell) for cell in cells]
-    return [next(iter(each.by_mark.values())) for each in found if each] if all(found) else []
+    found = [read_quantity(cell) for cell in cells]
+    return [each.value() for each in found if each] if all(found) else []
 
 
 def _is_monotonic(numbers: list[float]) -> bool:

@@ -55,7 +55,8 @@ class Stream:
         self.rows = 0
         self._classes = self._survey()
         self.classes = tuple(self._classes.values())
-        self.notices = list(table.notices())  # of the lines that were set aside
+        self.notices = list(table.notices())  # of the lines and cells that were set aside
+        self.notices += filter(None, (column.notice(table.columns[at]) for at, column in self._columns.items()))
 
     def __iter__(self) -> Iterator[tuple[dict[str, float | str], str | None]]:
         readers = [(name, at, self._columns[at].read) for name, at in self._features.items()]

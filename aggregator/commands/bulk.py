@@ -17,7 +17,7 @@ from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.tables.csv_file import open_table
 from hb_runtime.terminal import count, printable
-from protocol.payloads import as_key, as_value, fold
+from protocol.payloads import as_key, as_label, fold
 from protocol.public import Answer
 
 COUNTS = ("learnt", "corrected", "repeated", "unknown", "too_old", "no_result")
@@ -80,8 +80,8 @@ def _read(source: Source, settings: TaskSettings, counts: Counter[str]) -> Itera
         raise BadInput("--key and --class name the same column; name two")
     for line, cells in table.rows():
         key, cell = as_key(cells[key_at]), cells[class_at]
-        name = names.get(fold(cell), names.get(as_value(cell)))
-        if name is None and as_value(cell) not in (None, "-", "#n/a"):
+        name = names.get(fold(cell), names.get(as_label(cell)))
+        if name is None and as_label(cell) not in (None, "-", "#n/a"):
             problem = (
                 f'"{cell:.60}" is not a class; add --map "{cell:.60}=CLASS" with {" or ".join(settings.classes)}, '
                 f'or --map "{cell:.60}=" to leave such rows out'
@@ -106,5 +106,5 @@ def _names(settings: TaskSettings, renames: Sequence[str]) -> dict[object, str]:
             if (known := settings.class_named(name) if name.strip() else "") is None:
                 raise BadInput(f'--map: "{name}" is not a class; {suggest(name, settings.classes)}')
             pairs.append((said, known))
-    by_value: dict[object, str] = {as_value(said): name for said, name in pairs if as_value(said) is not None}
+    by_value: dict[object, str] = {as_label(said): name for said, name in pairs if as_label(said) is not None}
     return by_value | {fold(said): name for said, name in pairs}

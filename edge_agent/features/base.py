@@ -22,6 +22,7 @@ class FeatureSettings:
     stats: tuple[Stat, ...] = ()
     since: Condition | None = None
     keep: int | None = None  # measurements, for a sensor that keeps them by a part's key and not through time
+    missing: tuple[Value | bool, ...] = ()  # what the device says when it has no value
 
     @property
     def ranges(self) -> dict[str, Range | None]:

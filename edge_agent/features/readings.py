@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from edge_agent.source import Sample
 from hb_maths.model import Plain
+from protocol.values import Notation
 from protocol.votes import Event
 
 from .base import Value
@@ -40,7 +43,8 @@ class Readings:
 
     def dump(self, now: float, wall: float, *, stopping: bool) -> Plain:
         kept = {each.name: [each.fingerprint, past] for each in self.sensors if (past := each.dump(now, stopping))}
-        return {"now": now, "wall": wall, "sensors": kept}
+        notations = {each.name: [each.fingerprint, msgspec.to_builtins(each.reader.notation)] for each in self.sensors}
+        return {"now": now, "wall": wall, "sensors": kept, "notations": notations}
 
     def load(self, state: Plain, now: float, wall: float) -> None:
         """Go on from a dump, before the inputs start. The downtime is believed only if both clocks tell the same."""
@@ -50,6 +54,8 @@ class Readings:
             fingerprint, past = state["sensors"].get(sensor.name, (None, None))
             if fingerprint == sensor.fingerprint:
                 sensor.load(past, now, downtime)
+            if stored := state.get("notations", {}).get(sensor.name):
+                sensor.reader.load(msgspec.convert(stored[1], Notation), same_source=stored[0] == sensor.fingerprint)
 
     def _take_events(self, key: str | None, pending: bool) -> Sequence[Event]:
         changes = sorted((*change, sensor.name) for sensor in self.sensors for change in sensor.take_changes())

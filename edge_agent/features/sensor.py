@@ -4,10 +4,12 @@ import threading
 from collections.abc import Callable
 
 from hb_maths.model import Plain
+from protocol.values import ValueReader
 
 from .base import FeatureSettings, Status, Value
 from .history import SensorHistory
 from .keyed import KeyedHistory
+from .repeats import Repeats
 
 
 class Sensor:
@@ -18,16 +20,19 @@ class Sensor:
         self.fingerprint = fingerprint  # a stored history holds only for a sensor that has the same
         self._history = KeyedHistory(settings.keep, settings.max_age) if settings.keep else SensorHistory(settings)
         self._lock = threading.Lock()
+        self.reader, self.repeats = ValueReader(settings.missing), Repeats()  # for its input to use
         # Its input may set these. The two texts may quote the device, so they stay on this machine.
-        self.problem = ""  # why the latest read or message gave no value; the next report clears it
+        self.problem = ""  # why the latest read or message gave no value, or a doubtful one
         self.explain: Callable[[float], str] = lambda now: ""  # says what the input is still waiting for
         self.compute: Callable[[], Value] | None = None  # gives the value on demand, in place of reports
         self.measured: Callable[[], None] = lambda: None  # called after each report, on the input's thread
 
-    def report(self, value: Value | None, now: float, *, key: str = "", retained: bool = False) -> None:
+    def report(
+        self, value: Value | None, now: float, *, key: str = "", retained: bool = False, problem: str = ""
+    ) -> None:
         """None means that the device has no value. `retained` marks a copy of an earlier report, of unknown age."""
         with self._lock:
-            self.problem = ""
+            self.problem = problem
             if isinstance(self._history, KeyedHistory):
                 self._history.report(key, value, now, retained)
             else:

@@ -1,14 +1,14 @@
 """What every kind of input is given, and what it must do."""
 
+import logging
 import math
 from collections.abc import Hashable, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from edge_agent.features.base import FeatureSettings, Range, Value
+from edge_agent.features.base import FeatureSettings, Range
 from edge_agent.features.conditions import Condition
 from edge_agent.features.sensor import Sensor
 from edge_agent.features.windows import DEFAULT_STATS, Stat
@@ -16,13 +16,15 @@ from hb_runtime.config_file import SettingError
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode
 from protocol.durations import Duration
-from protocol.payloads import ABSENT, as_value, fields, pick
+from protocol.payloads import ABSENT, Payload, as_value, pick
 
-FIELDS_SHOWN = 30  # in a message about a payload that lacks the wanted one
+from .selection import Absent, Selection
+from .selection import NoValue as NoValue
+from .selection import contents as contents
 
+log = logging.getLogger(__name__)
 
-class NoValue(Exception):
-    """Says why a read or a message gave nothing. The text may quote the device, so it stays on this machine."""
+Given = float | str | bool  # a value, as a config gives it
 
 
 class Options(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -49,9 +51,14 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     """Holds the keys of every kind whose values come from outside, and picks a sensor's value from a document."""
 
     field: str | None = None
+    query: str | None = None
+    pattern: str | None = None
+    missing: tuple[Given, ...] | Given = ()
+    when_absent: Given | None = None
+    unique: str | None = None
     scale: float = 1.0
     max_age: Duration | None = None
-    when_silent: float | str | bool | None = None
+    when_silent: Given | None = None
     window: Duration | None = None
     stats: tuple[Stat, ...] | None = None
     since: Condition | None = None
@@ -59,14 +66,19 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     @property
     def features(self) -> FeatureSettings:
         stats = (DEFAULT_STATS if self.stats is None else self.stats) if self.window else ()
-        return FeatureSettings(self.range, self.max_age, as_value(self.when_silent), self.window, stats, self.since)
+        missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
+        when_silent = as_value(self.when_silent)
+        return FeatureSettings(self.range, self.max_age, when_silent, self.window, stats, self.since, missing=missing)
 
     def check(self, folder: Path) -> None:
         super().check(folder)
         if not math.isfinite(self.scale) or self.scale == 0:
             raise SettingError("scale", "expected a number other than 0, such as 0.001")
-        if self.field == "":
-            raise SettingError("field", "is empty; name a field, or leave the key out for a plain value")
+        Selection(self.field, self.query, self.pattern).check()
+        if self.when_absent is not None and (self.field, self.query, self.pattern) == (None, None, None):
+            raise SettingError("when_absent", "needs to know what may be absent; add field, query or pattern")
+        if self.unique == "":
+            raise SettingError("unique", 'is empty; name the field that tells messages apart, such as "time"')
         if self.stats is not None and self.window is None:
             raise SettingError("stats", 'needs a window; add one, such as window = "5m"')
         if self.when_silent is not None and self.max_age is None:
@@ -74,17 +86,38 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
         if self.when_silent is not None and as_value(self.when_silent) is None:
             raise SettingError("when_silent", "means missing, which a silent sensor is anyway; leave the key out")
 
-    def value_in(self, document: object) -> Value | None:
-        """The scaled value, or None where the device says that it has none. Raises NoValue where it says nothing."""
-        raw = pick(document, self.field)
-        if raw is ABSENT:
-            if isinstance(document, str) and as_value(document) is None:  # "unavailable" in place of the JSON
-                return None
-            raise NoValue(f'there is no field "{self.field}"; {contents(document)}')
+    def select(self, document: object) -> object:
+        """What `field`, `query` and `pattern` find in bytes, a Payload or a document. Raises NoValue."""
+        source = Payload(document) if isinstance(document, bytes) else document
+        return Selection(self.field, self.query, self.pattern).find(source)
+
+    def value_in(self, document: object) -> object:
+        """One value as the device gave it, or None where it says that it has none. Raises NoValue."""
+        raw = self.select(document)
         if isinstance(raw, Mapping | list | tuple):
-            raise NoValue(f"this is more than one value, so name one with field; {contents(document)}")
-        value = as_value(raw)
-        return as_value(value * self.scale) if isinstance(value, float) else value
+            held = contents(raw if self.query else document_of(document))
+            raise NoValue(f"this is more than one value, so name one with field; {held}")
+        return raw
+
+    def feed(self, sensor: Sensor, document: object, now: float, *, key: str = "", retained: bool = False) -> None:
+        """Report to `sensor` the value that a message or a read holds for it. Raises NoValue."""
+        document, note = Payload(document) if isinstance(document, bytes) else document, ""
+        try:
+            value = sensor.reader.read(self.value_in(document))
+            value, note = as_value(value * self.scale) if isinstance(value, float) else value, sensor.reader.note
+        except Absent:
+            if self.when_absent is None:
+                raise
+            value = as_value(self.when_absent)
+        if self.unique is not None:
+            identity = pick(document_of(document), self.unique)
+            if identity is ABSENT or identity is None:
+                note = note or f'there is no field "{self.unique}" for unique, so a repeated message counts again'
+            elif sensor.repeats.is_repeat((identity, key, value), now):
+                return
+        if note and not sensor.problem:
+            log.warning("sensor %s: %s", sensor.name, note)
+        sensor.report(value, now, key=key, retained=retained, problem=note)
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -110,9 +143,10 @@ class Input(IdleNode, Generic[OptionsT]):
         """Connect, or begin to poll."""
 
 
-def contents(document: object) -> str:
-    """What a payload does hold, for someone looking for the right field."""
-    if names := list(islice(fields(document), FIELDS_SHOWN + 1)):
-        listed = ", ".join(name[:80] if name.isprintable() else repr(name[:80]) for name in names[:FIELDS_SHOWN])
-        return f"the fields are {listed}{', ...' if len(names) > FIELDS_SHOWN else ''}"
-    return f"the whole payload is {document!r:.60}"
+def document_of(source: object) -> object:
+    """The document in bytes or a Payload, which is empty if that cannot be read. Anything else is as it is."""
+    source = Payload(source) if isinstance(source, bytes) else source
+    try:
+        return source.document if isinstance(source, Payload) else source
+    except ValueError:
+        return ""

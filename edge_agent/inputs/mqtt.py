@@ -13,10 +13,11 @@ from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
-from protocol.payloads import as_key, parse, pick
+from protocol.payloads import Payload, as_key, pick
 from protocol.topics import check_filter
 
 from .base import Input, MeasuredOptions, NoValue, contents
+from .selection import Absent
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class MqttOptions(MeasuredOptions, kw_only=True, frozen=True):
             return
         if not self.key:
             raise SettingError("key", 'is empty; name the field that holds the id, such as "part_id"')
-        if self.field is None:
+        if self.field is None and self.query is None:
             raise SettingError("key", 'needs the field that holds the measurement; add field = "..."')
         for name in ("window", "since", "when_silent"):
             if getattr(self, name) is not None:
@@ -59,22 +60,32 @@ class _Subscriber:
     def __init__(self, sensor: Sensor, options: MqttOptions) -> None:
         self.sensor, self._options = sensor, options
         self._match = dict(_wanted(options.match or {}))
-        self._heard = False
+        self._heard = self._had_value = False
         self._stray: tuple[object] | None = None  # the last message that did not match; put into words on demand
         sensor.explain = self._explain
 
-    def receive(self, document: object, retained: bool, now: float) -> None:
-        if not all(_token(pick(document, field)) == wanted for field, wanted in self._match.items()):
-            self._stray = (document,)
-            return
-        self._heard = True
+    def receive(self, payload: Payload, retained: bool, now: float) -> str:
+        """Returns why the payload cannot be read, if that is so."""
+        options = self._options
         try:
-            key = as_key(pick(document, self._options.key)) if self._options.key else ""
+            document = payload.document if self._match or options.key else None
+            if not all(_token(pick(document, field)) == wanted for field, wanted in self._match.items()):
+                self._stray = (document,)
+                return ""
+            self._heard = True
+            key = as_key(pick(document, options.key)) if options.key else ""
             if key is None:
-                raise NoValue(f'there is no id in "{self._options.key}"; {contents(document)}')
-            self.sensor.report(self._options.value_in(document), now, key=key, retained=retained)
-        except NoValue as error:  # most often a partial update, which leaves the value as it was
+                raise Absent(f'there is no id in "{options.key}"; {contents(document)}')
+            options.feed(self.sensor, payload, now, key=key, retained=retained)
+            self._had_value = True
+        except Absent as error:  # once the field has been seen, this is a partial update and no fault
+            if not self._had_value:
+                self.sensor.problem = str(error)
+        except (NoValue, ValueError) as error:
             self.sensor.problem = str(error)
+            if isinstance(error, ValueError) or isinstance(error.__cause__, ValueError):
+                return str(error)
+        return ""
 
     def _explain(self, now: float) -> str:
         if self._heard:
@@ -115,15 +126,9 @@ class MqttInput(Input[MqttOptions]):
 
 
 def _receive(subscribers: Sequence[_Subscriber], topic: str, payload: bytes, retained: bool, now: float) -> None:
-    try:
-        document = parse(payload)
-    except ValueError as error:
-        log.warning("dropped a message on %r: %s", topic, error)
-        for subscriber in subscribers:
-            subscriber.sensor.problem = str(error)
-    else:
-        for subscriber in subscribers:
-            subscriber.receive(document, retained, now)
+    message = Payload(payload)
+    for problem in {subscriber.receive(message, retained, now) for subscriber in subscribers} - {""}:
+        log.warning("dropped a message on %r: %s", topic, problem)
 
 
 def _wanted(match: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:

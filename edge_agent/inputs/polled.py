@@ -2,19 +2,18 @@
 
 import logging
 import math
-import re
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from edge_agent.features.base import FeatureSettings, Value
+from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError
 from hb_runtime.environment import Environment
 from protocol.durations import Duration
-from protocol.payloads import parse
+from protocol.payloads import Payload
 
 from .base import Input, MeasuredOptions, NoValue
 
@@ -52,33 +51,16 @@ class PolledOptions(MeasuredOptions, kw_only=True, frozen=True):
 class TextOptions(PolledOptions, kw_only=True, frozen=True):
     """Holds the keys of the kinds that read text, and picks a sensor's value from that text."""
 
-    pattern: str | None = None
-
-    def check(self, folder: Path) -> None:
-        super().check(folder)
-        try:
-            re.compile(self.pattern or "")
-        except (re.error, OverflowError) as error:
-            raise SettingError("pattern", f"{error}; write a regular expression, such as 'temp=([0-9.]+)'") from error
-
-    def value_in(self, document: object) -> Value | None:
-        return super().value_in(self._document_in(document) if isinstance(document, bytes) else document)
-
-    def _document_in(self, data: bytes) -> object:
-        if not data.strip(b"\0 \t\r\n"):
+    def value_in(self, document: object) -> object:
+        data = document.data if isinstance(document, Payload) else document
+        if not isinstance(data, bytes):
+            return super().value_in(document)
+        if self.when_absent is None and not data.strip(b"\0 \t\r\n"):
             raise NoValue("there was nothing to read")
-        if self.pattern is not None:
-            text = data.decode(errors="replace")
-            if not (found := re.search(self.pattern, text, re.M)):
-                raise NoValue(f"the pattern is not in {text!r:.80}")
-            data = (found[1 if found.re.groups else 0] or "").encode()
-        try:
-            document = parse(data)
-        except ValueError as error:
-            raise NoValue(str(error)) from error
-        if isinstance(document, str) and "\n" in document:
-            raise NoValue(f"there are several lines, so pick the value with pattern: {document!r:.80}")
-        return document
+        raw = super().value_in(document)
+        if isinstance(raw, str) and "\n" in raw and self.field is None:
+            raise NoValue(f"there are several lines, so pick the value with pattern: {raw!r:.80}")
+        return raw
 
 
 PolledT = TypeVar("PolledT", bound=PolledOptions)
@@ -123,7 +105,7 @@ class PolledInput(Input[PolledT]):
         else:
             for sensor, options in due.items():
                 try:
-                    sensor.report(options.value_in(document), self._env.now())
+                    options.feed(sensor, document, self._env.now())
                 except BaseException as error:
                     self._fail([sensor], error)
         now, self._reading_since = self._env.now(), None

@@ -37,8 +37,8 @@ class Bench:
         self._loop.set_connected(up)
 
     def send(self, now, message, retained=False):
-        self._now, payload = now, message if isinstance(message, str) else json.dumps(message)
-        self._loop.deliver("t", payload.encode(), retained)
+        self._now, payload = now, message if isinstance(message, str | bytes) else json.dumps(message)
+        self._loop.deliver("t", payload.encode() if isinstance(payload, str) else payload, retained)
 
     def at(self, now, key=None):
         return self.readings.sample(key, now).reading
@@ -60,6 +60,79 @@ def test_a_broken_message_leaves_the_value():
     bench.send(1, {"a": 1})
     bench.send(2, '{"a": 2')
     assert bench.at(3) == {"a": 1}
+
+
+AMPS = """query = "values[?id=='amps'].v | [0]" """
+
+
+@pytest.mark.parametrize(
+    ("keys", "messages", "value"),
+    [
+        ("scale = 2", ["950 W", "1.2 kW"], 2400),
+        (AMPS, [{"values": [{"id": "rpm", "v": 1480}, {"id": "amps", "v": 6.8}]}], 6.8),
+        (AMPS, [{"values": [{"id": "amps", "v": 4.2}]}, {"values": [{"id": "rpm", "v": 1480}]}], 4.2),
+        (AMPS, [{"values": [{"id": "amps", "v": 4.2}]}, {"values": [{"id": "amps", "v": None}]}], None),
+        (AMPS, [{"values": [{"id": "amps", "v": 4.2}]}, "unavailable"], None),
+        (AMPS + ", when_absent = 0", [{"values": [{"id": "amps", "v": 4.2}]}, {"values": []}], 0),
+        ('field = "body", query = "[?on].w"', [{"body": '[{"on": false, "w": 1}, {"on": true, "w": 2}]'}], 2),
+        ("pattern = ':([0-9.]+)'", ["1767000000.250:41.5\0"], 41.5),
+        ("pattern = 't=(.+)'", ["[boot] t=3 kW", "[warn] low battery"], 3),
+        ("field = 's', pattern = ';([^;]+)'", [{"s": "19.4;58;1"}, {"other": "1;2"}], 58),
+        ("field = 't', pattern = 'data: (.*)'", ['data: {"t": 7}'], 7),
+        ('field = "inner.co2"', [{"inner": '{"co2": 640}'}], 640),
+        ("missing = [-127], scale = 10", ["21.4", "-127.00"], None),
+        ('missing = ["Fault", 85]', ["fault"], None),
+        ("missing = -999.9", ["1", "-999.9000244"], None),
+        ('field = "a.0.snr", when_absent = 0', [{"a": [{"snr": 6.5}]}, {"a": [{}]}], 0),
+        ('field = "a", when_absent = 0', [{"a": 1}, '{"b": '], 1),
+        ('field = "a", when_absent = 0', [{"a": 1}, "offline"], 1),
+        ('field = "a", when_absent = 0, match = { id = 1 }', [{"id": 1, "a": 1}, {"id": 2}], 1),
+        ('field = "w"', ['{"w": 1800, "room": "Küche"}'.encode("latin-1")], 1800),
+        ("", ["20 °C", "21.5 °C".encode("latin-1")], 21.5),
+        ('field = "t"', ['{"t": 21.5, "h": ovf, "s": "a,}",}'], 21.5),
+    ],
+)
+def test_the_value_after_some_messages(keys, messages, value):
+    bench = Bench(f"a = {{ {keys} }}")
+    for message in messages:
+        bench.send(1, message)
+    assert bench.at(2).get("a") == value
+
+
+def test_a_repeated_radio_message_counts_once():
+    bench = Bench('a = { field = "motion", unique = "n", window = "1h", stats = ["count"] }')
+    for now, n in [(1, 1), (1, 1), (2, 2), (2, 1), (50, 2), (60, 1)]:
+        bench.send(now, {"n": n, "motion": 1})
+    assert bench.at(61)["a.count"] == 3
+
+
+def test_an_unreadable_message_is_noted_and_a_partial_update_is_not():
+    bench = Bench('a = { field = "a" }')
+    (sensor,) = bench.readings.sensors
+    problems = []
+    for message in ({"a": 1}, {"b": 1}, '{"a": 2', {"a": "ERR"}, {"a": 3}):
+        bench.send(1, message)
+        problems.append(sensor.problem)
+    unreadable = "the payload starts like JSON but is not valid JSON"
+    assert problems == ["", "", unreadable, "'ERR' stands among numbers, so it is missing", ""]
+
+
+@pytest.mark.parametrize(
+    ("line", "message", "value"),
+    [
+        ("a = {}", "1.2 kW", 1200),
+        ("a = {}", "3 V", None),
+        ("a = {}", "ERR", None),
+        ("a = { scale = 1 }", "2 kW", 2000),
+        ("a = { scale = 1 }", "3 V", 3),
+    ],
+)
+def test_a_sensor_keeps_its_unit_over_a_restart(line, message, value):
+    bench = Bench("a = {}")
+    bench.send(1, "950 W")
+    bench.restart(2, 2, 0, line)
+    bench.send(3, message)
+    assert bench.at(4).get("a") == value
 
 
 def test_match_picks_one_device_from_a_shared_topic():
@@ -147,10 +220,10 @@ def test_keyed_measurements_are_bounded_in_number_and_age():
 def test_a_round_gets_the_changes_since_the_round_before_in_order():
     bench = Bench('a = { field = "a" }\nb = { field = "b" }\nc = { field = "c", max_age = "5s", when_silent = 0 }')
     bench.send(0, {"a": 0}, retained=True)
-    for now, message in [(1, {"c": 1}), (2, {"b": 1}), (2, {"a": 1}), (3, {"a": 1}), (4, {"a": None}), (5, {"a": 1})]:
+    for now, message in [(1, {"c": 1}), (2, {"b": "x"}), (2, {"a": 1}), (3, {"a": 1}), (4, {"a": None}), (5, {"a": 1})]:
         bench.send(now, message)
     bench.send(8, {"b": "shut"})
-    assert bench.readings.sample(None, 9).events == (("c", 1), ("b", 1), ("a", 1), ("c", 0), ("b", "shut"))
+    assert bench.readings.sample(None, 9).events == (("c", 1), ("b", "x"), ("a", 1), ("c", 0), ("b", "shut"))
     assert bench.readings.sample(None, 10).events == ()
 
 
@@ -230,6 +303,8 @@ def test_only_a_sensor_that_was_changed_starts_afresh():
         ('{ mqtt = "t", since = "> warm" }', "not a condition"),
         ('{ mqtt = "t", scale = nan }', "other than 0"),
         ('{ mqtt = "t", range = [5, 1] }', "lowest value and then the highest"),
+        ('{ mqtt = "t", query = "a[?" }', "write JMESPath"),
+        ('{ mqtt = "t", when_absent = 0 }', "add field, query or pattern"),
         ('{ mqtt = "t", key = "id" }', "add field"),
         ('{ mqtt = "t", key = "id", field = "a", window = "1m" }', "remove one"),
         ('{ command = "ls | wc" }', "no shell"),

@@ -133,6 +133,36 @@ def test_a_missing_cell_is_left_out_and_never_zero(read, cell):
     assert next(iter(read(f"a,b,label\n{cell},2,x\n1.5,3,y\n2.5,4,y\n"))) == ({"b": 2}, "x")
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["900 W", "1.2 kW", "1,250 W", "5W"], [900, 1200, 1250, 5]),
+        (["0.4 m³", "500 l", "12m3"], [0.4, 0.5, 12]),
+        (["UNDEF", "ERR", "1.5", "2N5", "2.5"], [None, None, 1.5, None, 2.5]),
+        (["900 W", "3 V", "20 W"], [900, None, 20]),
+        (["12A", "12B", "14C", "3F"], ["12a", "12b", "14c", "3f"]),
+        (["2", "4", "more"] * 5, [2, 4, "more"] * 5),
+    ],
+)
+def test_a_column_is_read_by_the_rules_of_a_live_sensor(read, cells, values):
+    stream = read(
+        "a,b,label\n" + "".join(f'"{cell}",1,{"xy"[n % 2]}\n' for n, cell in enumerate(cells)), None, {"d": ["a"]}
+    )
+    assert [row.get("a") for row, _ in stream] == values
+    assert bool(stream.notices) == (None in values)
+
+
+def test_stray_text_is_reported_with_its_place(read):
+    assert read("a,label\n1.5,x\nERR,y\n2.5,y\n").notices == [
+        """Took 1 cell of "a" as missing, for not being a number; the first is 'ERR' in line 3."""
+    ]
+
+
+def test_numbers_with_a_glued_unit_are_no_ids(read):
+    stream = read("power,code,label\n" + "".join(f"{n + 90}W,{n + 10}{chr(65 + n)}Q,{n % 2}\n" for n in range(25)))
+    assert stream.set_aside == {"code": "id"}
+
+
 def test_a_line_cut_short_makes_no_class(read):
     stream = read(CLEAN + "2026-03-02 08:30:00,5,900,low,emp")
     assert stream.classes == ("busy", "empty")
@@ -143,8 +173,6 @@ def test_a_line_cut_short_makes_no_class(read):
     ("content", "words"),
     [
         ('a,label\n1,x\n"1,234",y\n', 'line 3, column "a": "1,234" may have a decimal mark or a thousands separator'),
-        ("a,label\n1.5,x\nERR,y\n2.5,y\n", "line 3, column \"a\": 'ERR' stands among numbers"),
-        ("a,label\n900 W,x\n1.2 kW,y\n", 'line 3, column "a": "1.2 kW" has another unit than "900 W"'),
         ("a,b,label\n20,5,3,x\n20,7,4,y\n", "line 2, column 4: there are more cells than the header's 3 names"),
         ('a,label\n1,x\n2,"y\n3,x\n4,y\n', "line 3, column 2: a quote is left open"),
         ("a,a,label\n1,2,x\n3,4,y\n", 'columns 1 and 2 are both called "a"'),

@@ -29,7 +29,7 @@ class DeviceLabeller:
 
     def __init__(self, context: Context, settings: AnswersFrom) -> None:
         self._context, self._settings = context, settings
-        self._map = {payloads.as_value(said): name for said, name in settings.map.items()}
+        self._map = {payloads.as_label(said): name for said, name in settings.map.items()}
         self._truth: str | None = None
         self._heard_at = self._labelled_at = -math.inf
         self._news = False
@@ -40,7 +40,7 @@ class DeviceLabeller:
             return None
         now, earlier = self._context.now, self._truth
         self._truth, self._heard_at = None, now
-        value = payloads.as_value(raw)
+        value = payloads.as_label(raw)
         if value is None:
             return None
         self._truth = self._map.get(value) or self._context.settings.class_named(payloads.as_key(raw) or "")
@@ -66,6 +66,6 @@ class DeviceLabeller:
 
 def _pick(payload: bytes, field: str | None) -> object:
     try:
-        return payloads.pick(payloads.parse(payload), field)
+        return payloads.pick(payloads.Payload(payload).document, field)
     except ValueError as error:
         raise BadMessage("malformed", str(error)) from error
