@@ -45,7 +45,7 @@ class TaskRunner:
         if settings.start_from and settings.start_from != name and warm_start.is_new(self._store):
             _copy_learnt(path_of(config.state_dir, settings.start_from), self._store)
         check_labelled(config, name, self._store.labelled_classes())
-        context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw())
+        context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw(), env.now)
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}

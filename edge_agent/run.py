@@ -1,6 +1,8 @@
 """Agents live: their cores joined to inputs, stores and the broker."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.environment import Environment
@@ -14,9 +16,11 @@ from protocol.topics import Topics
 
 from .config import AgentConfig, Config
 from .core import Agent, Setup
+from .core.background_rules import Submit
 from .features.readings import Readings
 from .features.sensor import Sensor
 from .inputs import Inputs
+from .rule_thread import RuleThread
 from .source import Source
 from .store import MIGRATIONS, path_of
 
@@ -72,12 +76,14 @@ def prepare(config: Config, inputs: Inputs) -> list[tuple[Setup, Readings]]:
     return prepared
 
 
-def assemble(config: Config, env: Environment) -> list[Node]:
+def assemble(config: Config, env: Environment, thread_for: Callable[[str], Submit] | None = None) -> list[Node]:
+    """`thread_for` gives the thread of a Python rule. Without it, as on virtual time, rules run on the loop."""
     inputs = Inputs(config.path.parent, env)
     nodes: list[Node] = []
     for each, (setup, readings) in zip(config.agents.values(), prepare(config, inputs), strict=True):
         journal = _open_journal(config, each, env)
-        agent = _agent(config, each.task, setup, readings, journal, env)
+        threads = {name: thread_for(rule.python) for name, rule in each.rules.items() if thread_for and rule.python}
+        agent = _agent(config, each.task, replace(setup, threads=threads), readings, journal, env)
         nodes += [agent, HistorySaver(readings, journal, env)]
         keyed = {sensor: each.sensors[sensor.name].topic for sensor in readings.sensors if sensor.settings.keep}
         if keyed:
@@ -100,7 +106,7 @@ def _open_journal(config: Config, agent: AgentConfig, env: Environment) -> Journ
 
 def _agent(config: Config, task: str, setup: Setup, source: Source, journal: Journal, env: Environment) -> Agent:
     topics, will = Topics(config.prefix, task), config.availability
-    return Agent(setup, topics, will=will, source=source, journal=journal, send=env.send, draw=env.draw)
+    return Agent(setup, topics, will=will, source=source, journal=journal, send=env.send, draw=env.draw, clock=env.now)
 
 
 def run(config: Config) -> None:
@@ -108,4 +114,5 @@ def run(config: Config) -> None:
     link = Link(config.broker, availability=config.availability)
     env = Environment(link.send, soon=service.soon)
     with env.cleanup:
-        service.run(link, assemble(config, env), fatal=(Displaced,))
+        thread_for = cache(lambda _function: RuleThread().submit)  # so a shared function never runs twice at once
+        service.run(link, assemble(config, env, thread_for), fatal=(Displaced,))

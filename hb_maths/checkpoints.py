@@ -1,5 +1,7 @@
 """A model kept as a checkpoint plus the labels since, so that it survives a crash and a label can be taken back."""
 
+import math
+from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Generic, Protocol, TypeVar
@@ -10,6 +12,8 @@ M = TypeVar("M", bound=Model)
 
 SPACING = 50  # labels between checkpoints; undoing the latest label learns at most this many again
 REACH = 500  # labels that can still be taken back; an older correction is learnt as one more label
+SLICE = 0.05  # seconds of learning, after which other work gets its turn
+BURST = 5  # corrections are a burst when their gaps are under this many times the work that the first one caused
 
 
 class Storage(Protocol):
@@ -20,6 +24,7 @@ class Storage(Protocol):
     def put(self, name: str, data: Plain) -> None: ...
     def hold(self, id: int, until: float, data: Plain) -> None: ...
     def hold_longer(self, id: int, until: float) -> None: ...
+    def replace_held(self, id: int, data: Plain) -> None: ...
     def held(self, id: int, now: float = 0.0) -> Plain: ...
     def release(self, before: float) -> None: ...
     def append(self, id: int | None, data: Plain, value: Plain) -> None: ...
@@ -35,17 +40,31 @@ class Storage(Protocol):
 class CheckpointedModel(Generic[M]):
     """Keeps a model in step with a stored log of labelled rounds. `write` to the log, commit, then `catch_up`.
 
+    Learning is done in slices of time, by `clock`. The owner calls `learn_some` when `due` comes. After a correction a
+    second model learns the log again from a checkpoint, and the first stays in use until the second has caught up.
+
     Dumps are stored under the model's `name` and version. Under another name or version, the model learns the labels
     that are still in the log again. What an older version had learnt before those comes through `Model.upgrade`.
     """
 
     model: M
-    _position: int
+    _learning: M  # the same, unless the log is being learnt again
+    _position: int  # of the last entry that `_learning` has learnt
+    _must_rewind: bool  # an entry that it has learnt was changed
 
     def __init__(
-        self, storage: Storage, name: str, build: Callable[[], M], teach: Callable[[M, Plain, Plain], None]
+        self,
+        storage: Storage,
+        name: str,
+        build: Callable[[], M],
+        teach: Callable[[M, Plain, Plain], None],
+        clock: Callable[[], float],
     ) -> None:
         self._storage, self._name, self._build, self._teach = storage, name, build, teach
+        self._clock, self.due = clock, math.inf
+        self._todo: deque[tuple[int, Plain, Plain]] = deque()
+        self._to_reread = False
+        self._spent, self._burst_gap, self._burst_until = 0.0, 0.0, -math.inf
         self.model = build()
         self._kind = self._kind_of(self.model.version)
         if (base := storage.base_checkpoint()) and not storage.checkpoint_position(self._kind):
@@ -56,13 +75,21 @@ class CheckpointedModel(Generic[M]):
         if kind != self._kind:
             version = self._older_version(kind)
             seen = self.model.upgrade(version, seen, None)[0] if version else None
-        self._load(seen)
-        self.catch_up()
+        self._start_from_checkpoint(self.model, seen)
+        self.learn_some()
+
+    @property
+    def pending(self) -> int:
+        """Entries of the log that `model` does not reflect yet; at least 1 while it is behind."""
+        return len(self._todo) or int(self._must_rewind)
 
     def record(self, round: int) -> Plain:
         """What is still stored of a round, or None."""
         entry = self._storage.entry(round)
         return entry[1] if entry else self._storage.held(round)
+
+    def can_take_back(self, round: int) -> bool:
+        return self._storage.entry(round) is not None
 
     def write(self, round: int | None, record: Plain, truth: Plain) -> None:
         """A second truth for a round takes the place of the first, and None withdraws it."""
@@ -72,28 +99,63 @@ class CheckpointedModel(Generic[M]):
                 self._storage.append(round, record, truth)
         elif entry[2] != truth:
             self._storage.amend(entry[0], truth, spacing=SPACING)
-            self._amended = True
+            self._must_rewind |= entry[0] <= self._position
+            self._to_reread = True
 
     def catch_up(self) -> None:
-        if self._amended:
-            seen, self.model = self.model.seen(), self._build()
-            self._load(seen)
-        for position, record, truth in self._storage.entries_after(self._position):
-            self._position = position
-            if truth is not None:
-                self._teach(self.model, record, truth)
-            if position % SPACING == 0:
-                self._checkpoint(position, self.model.learnt())
+        """Learn what was written, unless it is one of a burst of corrections, which are then learnt together."""
+        if self._must_rewind and (now := self._clock()) < self._burst_until:
+            self.due = self._burst_until = now + self._burst_gap
+        else:
+            self.learn_some()
+
+    def before_round(self, seconds: float) -> None:
+        """Use some of the time that a round allows, so that it is decided by a model that is up to date."""
+        if self.pending and seconds >= 3 * max(SLICE, self._spent):
+            self.learn_some()
+
+    def learn_some(self) -> None:
+        """Learn for one slice of time, and set `due` so that as long again is left for other work."""
+        start, rewinds = self._clock(), self._must_rewind
+        self.due = start + SLICE  # stands if an exception ends this
+        if rewinds:
+            self._start_from_checkpoint(self._build(), self.model.seen())
+        if self._to_reread or rewinds:
+            self._todo, self._to_reread = deque(self._storage.entries_after(self._position)), False
+        else:
+            self._todo += self._storage.entries_after(self._todo[-1][0] if self._todo else self._position)
+        while self._todo:
+            self._learn(*self._todo.popleft())
+            if self._clock() - start >= SLICE:
+                break
+        if not self._todo and self._learning is not self.model:
+            if not rewinds:  # the model in use may have seen rounds meanwhile
+                learnt, self._learning = self._learning.learnt(), self._build()
+                self._learning.load(self.model.seen(), learnt)
+            self.model = self._learning
+        end = self._clock()
+        self._spent = end - start
+        self.due = end + self._spent if self._todo else math.inf
+        if rewinds:
+            self._burst_gap = BURST * min(SLICE, self._spent)
+            self._burst_until = end + self._burst_gap
 
     def save(self) -> None:
         self._storage.put("seen", [self._kind, self.model.seen()])
-        if self._storage.checkpoint_position(self._kind) != self._position:
-            self._checkpoint(self._position, self.model.learnt())
+        if not self._must_rewind and self._storage.checkpoint_position(self._kind) != self._position:
+            self._checkpoint(self._position, self._learning.learnt())
 
-    def _load(self, seen: Plain) -> None:
-        self._position, learnt = self._storage.checkpoint(self._kind)
-        self._amended = False
-        self.model.load(seen, learnt)
+    def _start_from_checkpoint(self, model: M, seen: Plain) -> None:
+        position, learnt = self._storage.checkpoint(self._kind)
+        model.load(seen, learnt)
+        self._learning, self._position, self._must_rewind = model, position, False
+
+    def _learn(self, position: int, record: Plain, truth: Plain) -> None:
+        self._position = position
+        if truth is not None:
+            self._teach(self._learning, record, truth)
+        if position % SPACING == 0:
+            self._checkpoint(position, self._learning.learnt())
 
     def _checkpoint(self, position: int, learnt: Plain) -> None:
         oldest = (position - REACH) // SPACING * SPACING

@@ -56,6 +56,7 @@ class Progress(Message, tag=2, frozen=True):
     run: Number
     applied: Number
     unlearnt: Number  # labels for whose round there was no reading
+    pending: Number = 0  # labels that are stored, and that the model has yet to learn, or to learn again
 
 
 class Reply(Message, tag=3, frozen=True):
@@ -68,6 +69,7 @@ class Reply(Message, tag=3, frozen=True):
     round: Number
     vote: Vote | None
     reason: Reason = ""  # for abstaining
+    pending: Number = 0
 
 
 class Here(Message, tag=4, frozen=True):

@@ -85,12 +85,14 @@ class TaskCore:
 
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
-        return self._origin + min(self._election.due, self._rounds.due, self._timer, self._save_at) + 1e-6
+        due = self._origin + min(self._election.due, self._rounds.due, self._timer, self._save_at) + 1e-6
+        return min(due, self._stored.due)
 
     def wake(self, now: float) -> None:
         time = self._set_time(now)
         if time >= self._election.due:
             self._take_up()
+        self._rounds.allow_for_stall()
         self._decide_closed(time)
         if time >= self._timer and (every := self._context.settings.every):
             self._timer += every * (1 + (time - self._timer) // every)  # rounds missed in a stall are not made up
@@ -100,6 +102,8 @@ class TaskCore:
             self._save()
             if self._election.serving:
                 self._election.claim()  # in case a rival has not heard the first
+        if now >= self._stored.due:
+            self._stored.learn_some()
 
     def stop(self, now: float) -> None:
         self._set_time(now)
@@ -221,7 +225,9 @@ class TaskCore:
 
     def _open(self, key: str | None) -> OpenRound:
         self._engine.set_time(self._context.now, self._context.wall())
-        return self._rounds.start(key, self._engine.open_round())
+        round = self._rounds.start(key, self._engine.open_round())
+        self._stored.before_round()
+        return round
 
     def _take(self, answer: Answer | None, decided: Round | None = None) -> None:
         if answer and (wait := self._answers.take(answer, decided)):

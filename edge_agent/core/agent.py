@@ -5,8 +5,9 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
-from edge_agent.source import Source
+from edge_agent.source import Sample, Source
 from hb_maths.checkpoints import Storage
 from protocol import codec, limits
 from protocol.errors import BadMessage, Displaced
@@ -29,6 +30,7 @@ from protocol.messages import (
 from protocol.spec import CAPABILITIES
 from protocol.topics import Send, Topics
 
+from .background_rules import Calls
 from .stored_learner import StoredLearner
 from .voter import Setup
 
@@ -39,12 +41,24 @@ HELLO_EVERY = (0.5, 30.0)  # seconds between hellos at first, and at most
 HELLOS = 16  # unanswered ones whose welcome is still taken
 CLOCK_DRIFT = 1e-3  # how much faster than the gateway's this device's clock may run
 TRAVEL = 0.1  # seconds of a deadline left for the vote's way back, and at most a fifth of it
+LOOK_EVERY = 0.01  # seconds between looks at whether the user's rules have returned
+
+
+@dataclass(frozen=True)
+class _Sampled:
+    """A round that has its reading, and waits for the user's rules."""
+
+    opening: Open
+    sample: Sample
+    calls: Calls
+    give_up: float
 
 
 class Agent:
     """Joins a task, votes in its rounds and takes its labels.
 
-    `draw` gives random ids. A failing disk is the journal's to report; here it only stops the learning.
+    `draw` gives random ids, and `clock` divides long learning into slices. A failing disk is the journal's to report;
+    here it only stops the learning.
     """
 
     def __init__(
@@ -57,16 +71,19 @@ class Agent:
         journal: Storage,
         send: Send,
         draw: Callable[[], int],
+        clock: Callable[[], float],
     ) -> None:
         self._name, self._task, self._will = setup.name, topics.task, will
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
-        self._learner = StoredLearner(setup, journal, draw())
+        self._learner = StoredLearner(setup, journal, draw(), clock)
         self._session, self._nonce = draw(), 0
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
         self._run: int | None = None
         self._deadline = 0.0
         self._offset = self._offset_at = 0.0  # this clock minus the gateway's, over the quickest delivery so far
         self._waiting: dict[int, tuple[Open, float]] = {}  # rounds that wait for a keyed measurement, and until when
+        self._sampled: list[_Sampled] = []
+        self._look_at = 0.0
         self._hello_at, self._hello_in = math.inf, HELLO_EVERY[0]
         self._save_at = math.inf
         self.dropped: Counter[str] = Counter()
@@ -76,12 +93,18 @@ class Agent:
             will: self._on_availability,
         }
 
+    @property
+    def labels_pending(self) -> int:
+        """Those that are stored, and that the model has yet to learn, or to learn again."""
+        return self._learner.pending
+
     def connected(self, now: float) -> None:
         self._hello_in = HELLO_EVERY[0]
         self._hello(now)
 
     def disconnected(self, now: float) -> None:
         self._waiting.clear()
+        self._sampled.clear()
         self._hello_at = math.inf
 
     def measured(self, now: float) -> None:
@@ -90,11 +113,14 @@ class Agent:
             self._reply(opening, give_up, now)
 
     def next_wake(self) -> float:
-        due = min(self._hello_at, self._save_at)
+        due = min(self._hello_at, self._save_at, self._learner.due, self._look_at if self._sampled else math.inf)
         return min(due, *(give_up for _, give_up in self._waiting.values())) if self._waiting else due
 
     def wake(self, now: float) -> None:
         self.measured(now)
+        self._vote_when_ruled(now)
+        if now >= self._learner.due:
+            self._learn_some(now)
         if now >= self._hello_at:
             if self._run is None and self._hello_in == 8 * HELLO_EVERY[0]:
                 log.warning('%s: no gateway answers for the task "%s" yet; waiting for one', self._name, self._task)
@@ -129,7 +155,7 @@ class Agent:
             case Labels() if message.run == self._run:
                 self._save_at = min(self._save_at, now + SAVE_EVERY)
                 self._learner.learn(message.labels)
-                self._say(Progress(*self._progress()))
+                self._say_progress()
             case Welcome() if message.session == self._session and message.nonce in self._hellos:
                 self._welcomed(message, now)
             case Probe() if message.session == self._session:
@@ -169,13 +195,14 @@ class Agent:
                 return
             log.info('%s: joined the task "%s"', self._name, self._task)
             self._waiting.clear()
+            self._sampled.clear()
         with suppress(OSError):
             self._learner.keep(welcome.questions)
         self._run, self._deadline = welcome.run, welcome.spec.deadline
         # The welcome may itself be at the head of a backlog, but it is no older than the hello.
         self._offset, self._offset_at = min(now, self._hellos[welcome.nonce] + self._deadline) - welcome.time, now
         self._hellos, self._hello_at = {}, math.inf
-        self._say(Progress(*self._progress()))
+        self._say_progress()
 
     def _open(self, opening: Open, now: float) -> None:
         self._offset = min(self._offset + CLOCK_DRIFT * (now - self._offset_at), now - opening.time)
@@ -186,6 +213,7 @@ class Agent:
                 self.connected(now)  # or a clock has jumped, which a welcome sets right
             raise BadMessage("stale", f"round {opening.round} came {now - due:.1f} s after its deadline")
         if self._learner.opened(opening) and len(self._waiting) < limits.OPEN_ROUNDS:
+            self._learner.before_round(due - now)
             self._reply(opening, due - min(TRAVEL, self._deadline / 5), now)
 
     def _reply(self, opening: Open, give_up: float, now: float) -> None:
@@ -194,12 +222,35 @@ class Agent:
         if sample.pending and now < give_up:
             self._waiting[opening.round] = opening, give_up
         elif sample.reading:
-            vote, memo = self._learner.vote(opening, sample.reading, sample.events)
-            self._say(Reply(*self._progress(), opening.round, vote))
-            self._learner.remember(opening, sample.reading, memo)
-            self._save_at = min(self._save_at, now + SAVE_EVERY)
+            self._sampled.append(_Sampled(opening, sample, self._learner.rules.start(sample.reading), give_up))
+            self._vote_when_ruled(now)
         else:
-            self._say(Reply(*self._progress(), opening.round, None, sample.reason[: limits.REASON_LENGTH]))
+            reason = sample.reason[: limits.REASON_LENGTH]
+            self._say(Reply(*self._progress(), opening.round, None, reason, self.labels_pending))
+
+    def _vote_when_ruled(self, now: float) -> None:
+        """In the order of the readings, each as soon as its rules have returned or its time is up."""
+        while self._sampled:
+            first = self._sampled[0]
+            if now < first.give_up and not all(call.done() for call in first.calls.values() if call):
+                self._look_at = min(now + LOOK_EVERY, first.give_up)
+                return
+            del self._sampled[0]
+            opening, sample, opinions = first.opening, first.sample, self._learner.rules.finish(first.calls)
+            vote, memo = self._learner.vote(opening, sample.reading, sample.events, opinions)
+            self._say(Reply(*self._progress(), opening.round, vote, pending=self.labels_pending))
+            self._learner.remember(opening, sample.reading, memo, opinions)
+            self._save_at = min(self._save_at, now + SAVE_EVERY)
+
+    def _learn_some(self, now: float) -> None:
+        self._save_at = min(self._save_at, now + SAVE_EVERY)
+        with suppress(OSError):
+            self._learner.learn_some()
+        if not self.labels_pending:
+            self._say_progress()
+
+    def _say_progress(self) -> None:
+        self._say(Progress(*self._progress(), self.labels_pending))
 
     def _progress(self) -> tuple[int, int, int, int]:
         return self._session, self._run or 0, self._learner.standing.applied, self._learner.standing.unlearnt

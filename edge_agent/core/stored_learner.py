@@ -1,8 +1,9 @@
 """An agent's learner together with what it must remember: recent readings, and how far it is in the label log."""
 
 import logging
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -16,6 +17,7 @@ from protocol.messages import Label, Open, Welcome
 from protocol.spec import TaskSpec
 from protocol.votes import Event, Reading, Vote
 
+from .background_rules import BackgroundRules, Opinions
 from .voter import Setup, Voter
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ class RoundRecord(msgspec.Struct, array_like=True):
     layout: int  # a checksum of the settings under which the memo was made
     memo: Memo
     version: int = 1  # of the learner that made the memo
+    opinions: Opinions = {}  # of the rules that run in the background, which are not asked again
+    learnt_as: str | None = None  # outlasts the label's entry in the log, so that it is not learnt twice
 
 
 class StoredLearner:
@@ -49,8 +53,8 @@ class StoredLearner:
     _spec: TaskSpec
     _checkpointed: CheckpointedModel[Learner]
 
-    def __init__(self, setup: Setup, journal: Storage, new_id: int) -> None:
-        self._setup, self._journal = setup, journal
+    def __init__(self, setup: Setup, journal: Storage, new_id: int, clock: Callable[[], float]) -> None:
+        self._setup, self._journal, self._clock = setup, journal, clock
         self.standing = msgspec.convert(journal.get("standing") or {"store": new_id}, Standing)
         features, earlier = sorted(feature.name for feature in setup.features), journal.get("features")
         if earlier and earlier != features:
@@ -66,6 +70,26 @@ class StoredLearner:
         self._unsaved = False
         self._safe_before = 0.0
 
+    @property
+    def rules(self) -> BackgroundRules:
+        return self._voter.background
+
+    @property
+    def pending(self) -> int:
+        return self._checkpointed.pending if self._joined else 0
+
+    @property
+    def due(self) -> float:
+        """When to call `learn_some`."""
+        return self._checkpointed.due if self._joined else math.inf
+
+    def learn_some(self) -> None:
+        self._checkpointed.learn_some()
+        self._unsaved = True
+
+    def before_round(self, seconds: float) -> None:
+        self._checkpointed.before_round(seconds)
+
     def join(self, welcome: Welcome) -> None:
         """Take up a new run's description of the task, and its word on where the label log stands.
 
@@ -79,7 +103,8 @@ class StoredLearner:
             uniform = msgspec.structs.asdict(spec.uniform)
             shape = (spec.learner, spec.classes, uniform, tuple(self._setup.features), list(self._setup.rules))
             self._layout = zlib.crc32(msgspec.json.encode(shape))
-            self._checkpointed = CheckpointedModel(self._journal, spec.learner, self._voter.new_learner, self._teach)
+            build = self._voter.new_learner
+            self._checkpointed = CheckpointedModel(self._journal, spec.learner, build, self._teach, self._clock)
             self._joined = True
         # After a gateway is restored from a backup, this steps back. What was learnt meanwhile stays: it was true.
         self.standing.applied = welcome.applied
@@ -94,11 +119,12 @@ class StoredLearner:
             self._safe_before = opening.time - GRACE
         return True
 
-    def vote(self, opening: Open, reading: Reading, events: Sequence[Event]) -> tuple[Vote, Memo]:
+    def vote(self, opening: Open, reading: Reading, events: Sequence[Event], opinions: Opinions) -> tuple[Vote, Memo]:
+        self.rules.recall(reading, opinions)
         return self._voter.vote(self._checkpointed.model, reading, opening.clock, events)
 
-    def remember(self, opening: Open, reading: Reading, memo: Memo) -> None:
-        record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version)
+    def remember(self, opening: Open, reading: Reading, memo: Memo, opinions: Opinions) -> None:
+        record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version, opinions)
         self._journal.hold(opening.round, opening.keep_until, msgspec.structs.astuple(record))
 
     def asked(self, round: int, until: float) -> None:
@@ -118,7 +144,7 @@ class StoredLearner:
                     standing.applied = runs[label.run] = label.number
                     record = self._checkpointed.record(label.round)
                     if record and RoundRecord(*record).run == label.opened_by:
-                        self._checkpointed.write(label.round, record, label.truth)
+                        self._write(label, RoundRecord(*record))
                     elif label.truth is not None:
                         standing.unlearnt += 1
             if standing.applied > self.standing.applied:
@@ -144,6 +170,13 @@ class StoredLearner:
                     self._journal.hold_longer(round, until)
                 self._put(self.standing)
 
+    def _write(self, label: Label, record: RoundRecord) -> None:
+        """A gateway that was restored from a backup may send a label again, long after it was learnt."""
+        if self._checkpointed.can_take_back(label.round) or label.truth not in (None, record.learnt_as):
+            record.learnt_as = label.truth
+            self._checkpointed.write(label.round, msgspec.structs.astuple(record), label.truth)
+            self._journal.replace_held(label.round, msgspec.structs.astuple(record))
+
     def _put(self, standing: Standing) -> None:
         self._journal.put("standing", msgspec.structs.asdict(standing))
 
@@ -153,6 +186,7 @@ class StoredLearner:
 
     def _example(self, learner: Learner, stored: Plain) -> tuple[Reading, Memo | None]:
         record = RoundRecord(*stored)
+        self.rules.recall(record.reading, record.opinions if record.layout == self._layout else {})
         if record.layout == self._layout:
             return record.reading, memo_for(learner, record.version, record.memo)
         names = (feature.name for feature in self._setup.features)

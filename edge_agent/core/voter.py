@@ -12,6 +12,8 @@ from protocol import limits
 from protocol.spec import TaskSpec
 from protocol.votes import Event, Reading, Vote
 
+from .background_rules import BackgroundRules, Submit
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -22,6 +24,7 @@ class Setup:
     rules: Mapping[str, UserRule] = field(default_factory=dict)
     share_readings: bool = False
     find_learner: Callable[[str], Callable[..., Learner]] = LEARNERS.__getitem__  # by the name that the gateway gives
+    threads: Mapping[str, Submit] = field(default_factory=dict)  # of the rules that run in the background
 
 
 class Voter:
@@ -29,7 +32,9 @@ class Voter:
 
     def __init__(self, setup: Setup, spec: TaskSpec) -> None:
         self._setup, self._spec = setup, spec
-        self._make, self._rules = setup.find_learner(spec.learner), bind_rules(setup.rules, spec.classes)
+        self._make, rules = setup.find_learner(spec.learner), bind_rules(setup.rules, spec.classes)
+        self.background = BackgroundRules(rules, setup.threads)
+        self._rules = rules | self.background.stand_ins
         self._binding = {name: self._rules.pop(name) for name, rule in setup.rules.items() if isinstance(rule, always)}
 
     def new_learner(self) -> Learner:

@@ -34,6 +34,29 @@ def test_a_silent_agent_costs_three_deadlines_and_is_then_not_waited_for(site):
     assert site.last("decision")["abstained"] == {"mute": "no reply by the deadline"}
 
 
+def test_votes_that_came_while_the_gateway_was_held_up_are_counted(site):
+    site.gateway(TRIGGERED)
+    first, second, _mute = (FakeAgent(site, name) for name in ("first", "second", "mute"))
+    site.trigger("a"), site.trigger("b")
+    site.world.now += 4  # in which the votes reach its socket
+    for agent in (first, second):
+        for round in (1, 2):
+            agent.vote((0.2, 0.8), round)
+            site.run(0.01)
+    site.run(0.5)
+    assert [list(decision["votes"]) for decision in site.all("decision")] == [["first", "second"]] * 2
+
+
+def test_a_gateway_that_is_always_late_still_decides(site):
+    site.gateway(TRIGGERED)
+    FakeAgent(site, "mute")
+    for _ in range(3):
+        site.trigger()
+        site.world.now += 4
+        site.run(0)
+    assert len(site.all("decision")) == 2
+
+
 def test_a_suspended_agent_is_left_behind_and_does_not_vote_on_its_backlog(broker, client, programs):
     programs.gateway(broker, OFFICE.replace('"30s"', '"400ms"'))
     agent = programs.agent(broker)

@@ -1,14 +1,16 @@
 """Promise 1: an answer with a receipt is never lost, and is learnt exactly once."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from hb_maths import checkpoints
 from protocol.messages import Labels, Progress, Welcome
 from tests.support.fake_agent import FakeAgent
 from tests.support.programs import DESK
-from tests.support.rooms import TRIGGERED, readings_learnt
+from tests.support.rooms import FRESH_DESK, TRIGGERED, play, readings_learnt
 
 DAY = 86_400
 
@@ -64,3 +66,21 @@ def test_a_wiped_agent_catches_up_and_counts_what_it_cannot_learn(site):
     site.agent(DESK)
     shown = site.status()["agents"]["desk"]
     assert (shown["online"], shown["labels_applied"], shown["labels_unlearnt"]) == (True, 1, 1)
+
+
+def test_results_loaded_again_after_a_restore_are_not_learnt_twice(site, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SPACING", 2)
+    monkeypatch.setattr(checkpoints, "REACH", 4)
+    tasks, backup = site.folder / "state/tasks", site.folder / "backup"
+    site.gateway(TRIGGERED), site.agent(FRESH_DESK)
+    rounds = [decision["round"] for decision in play(site, 20, answer=False)]
+    site.world.close()
+    shutil.copytree(tasks, backup)
+    for _ in range(2):
+        shutil.rmtree(tasks)
+        shutil.copytree(backup, tasks)
+        site.gateway(TRIGGERED), site.agent(FRESH_DESK)
+        assert {site.answer({"round": round, "class": "empty"})["status"] for round in rounds} == {"learnt"}
+        assert site.status()["agents"]["desk"].items() >= {"labels_applied": 20, "labels_unlearnt": 0}.items()
+        site.world.close()
+        assert len(readings_learnt(site.folder)) == 20

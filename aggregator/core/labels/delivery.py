@@ -39,7 +39,7 @@ class LabelDelivery:
             cursor.sent = progress.applied
         if progress.applied != cursor.applied:
             cursor.applied, cursor.sent_at = progress.applied, self._context.now
-        cursor.unlearnt = progress.unlearnt
+        cursor.unlearnt, cursor.pending = progress.unlearnt, progress.pending
         self._send(name, member)
 
     def send_all(self) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from aggregator.core.context import Context
 from aggregator.core.records import Kept
@@ -18,6 +19,8 @@ from .numbers import RoundNumbers
 SAMPLE_EVERY = 60.0  # seconds between the timed rounds that outlast thinning
 UNTHINNED = 3600.0  # seconds for which every timed round can be labelled
 REMEMBERED = 100  # closed rounds in which a reply still counts as a sign of life
+STALL = 0.1  # seconds past a deadline which show that the gateway was held up
+GRACE = 0.5  # seconds that it then takes, at most, to read the votes that came meanwhile
 
 
 @dataclass(slots=True)
@@ -35,6 +38,7 @@ class OpenRound:
     votes: dict[str, Vote] = field(default_factory=dict)
     abstained: dict[str, str] = field(default_factory=dict)
     answers: list[Answer] = field(default_factory=list)  # that came before the decision
+    extended: bool = False  # after a stall, which is allowed for once
 
 
 class VoteCollector:
@@ -81,7 +85,7 @@ class VoteCollector:
             raise BadMessage("future-round", f"round {reply.round} has not been opened")
         if vote is not None:
             _check(vote, len(self._context.settings.classes))
-        if self._context.now <= self._deadlines.get(reply.round, -1):
+        if reply.round in self.open or self._context.now <= self._deadlines.get(reply.round, -1):
             member.missed = 0
         member.reason = "" if vote else reply.reason or "no reason given"
         round = self.open.get(reply.round)
@@ -97,6 +101,16 @@ class VoteCollector:
         for round in list(self.open.values()):
             round.awaited.difference_update(names)
             self._note_if_complete(round)
+
+    def allow_for_stall(self) -> None:
+        """Votes that came in time may still be unread, if the gateway itself is late for a deadline."""
+        now = self._context.now
+        if now - self.due > STALL:
+            rounds = [round for round in self.open.values() if not round.extended]
+            if rounds and (late := now - rounds[0].deadline) > STALL:
+                until = now + min(late, GRACE, self._context.settings.deadline)
+                for round in takewhile(lambda each: each.deadline < until, rounds):
+                    round.deadline, round.extended = until, True
 
     def pop_closed(self, until: float) -> OpenRound | None:
         """A round that waits for nobody, or else one whose deadline is no later than `until`."""

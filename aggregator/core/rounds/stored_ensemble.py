@@ -33,11 +33,25 @@ class StoredEnsemble:
         fuser = settings.fuser.rpartition(":")[2]  # a user's own may move to another folder
         shape = (fuser, settings.clusters, settings.classes, list(settings.max_miss_rate), settings.fusion)
         self._layout = zlib.crc32(msgspec.json.encode(shape))
-        self._checkpointed = CheckpointedModel(context.store, fuser, build, self._teach)
+        self._checkpointed = CheckpointedModel(context.store, fuser, build, self._teach, context.clock)
 
     @property
     def ensemble(self) -> Ensemble:
         return self._checkpointed.model
+
+    @property
+    def due(self) -> float:
+        """The monotonic time for `learn_some`."""
+        return self._checkpointed.due
+
+    def learn_some(self) -> None:
+        self._checkpointed.learn_some()
+
+    def before_round(self) -> None:
+        self._checkpointed.before_round(self._context.settings.deadline)
+
+    def can_take_back(self, round: int) -> bool:
+        return self._checkpointed.can_take_back(round)
 
     def hold(self, round: int, until: float, verdict: Verdict) -> None:
         record = RoundRecord(round, self._layout, verdict.memo, verdict.asker_memo, self.ensemble.version)

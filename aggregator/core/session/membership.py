@@ -44,6 +44,7 @@ class Cursor:
 
     applied: int = 0
     unlearnt: int = 0
+    pending: int = 0
     sent: int = 0
     sent_at: float = -math.inf
     session: int | None = None  # of the hello that set it
@@ -178,7 +179,7 @@ class Membership:
         return {
             name: {
                 "online": member.online,
-                "labels_applied": member.cursor.applied,
+                "labels_applied": max(0, member.cursor.applied - member.cursor.pending),
                 "labels_unlearnt": member.cursor.unlearnt,
                 "weight": member.weight,
                 "last_contact": member.last_contact,
