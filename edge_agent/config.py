@@ -136,12 +136,15 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
     table = convert(raw, _AgentTable)
     with inside("task"):
         check_name(table.task)
-    sensors, rules = {}, {}
+    sensors: dict[str, SensorConfig] = {}
+    rules = {}
     for sensor, settings in table.sensor.items():
-        if table.key and isinstance(settings, dict) and "mqtt" in settings:
+        if table.key and isinstance(settings, dict) and ("mqtt" in settings or "serial" in settings):
             settings = {"key": table.key} | settings
         with inside(f"sensor.{sensor}"):
-            sensors[sensor] = parse_sensor(settings, folder)
+            for suffix, part in parse_sensor(settings, folder).parts().items():
+                if sensors.setdefault(sensor + suffix, part) is not part:
+                    raise ValueError(f'"{sensor + suffix}" is both a sensor and a measure of a waveform; rename it')
     with inside("sensor"):
         features = _features_of(sensors)
     names = [feature.name for feature in features]

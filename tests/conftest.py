@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
@@ -19,6 +19,9 @@ SLOW_PATHS = (
     "aggregator/fusion/test_threshold.py",
     "benchmarks/",
     "deploy/",
+    "edge_agent/inputs/test_modbus.py",
+    "edge_agent/inputs/test_opcua.py",
+    "edge_agent/inputs/test_serial.py",
     "edge_agent/learning/test_contract.py",
     "edge_agent/test_user_learner.py",
     "guides/",
@@ -48,6 +51,13 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
         items[:] = [item for item in items if not is_slow(item)]
+
+
+@pytest.fixture
+def keep():
+    """Closes what it is given when the test ends."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
 
 
 @pytest.fixture

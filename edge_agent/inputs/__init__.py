@@ -1,22 +1,24 @@
 """Where values come from. An input polls or is pushed values, and reports them with their time to its sensors.
 
-A new kind is one file and one line in KINDS. Its file, and so its library, is imported only when a config names it.
+A new kind is one file and one line in KINDS. It imports its library only when its input is made, by `require`.
 """
 
 import importlib
 import json
 import zlib
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import convert, inside, suggest
 from hb_runtime.environment import Environment
 
-from .base import Input, Options
+from .base import Input, MeasuredOptions, Options
+from .waveform import Measure
 
 KINDS = {  # the key that marks a kind in a sensor's table, and its input
     "mqtt": ".mqtt:MqttInput",
@@ -24,9 +26,12 @@ KINDS = {  # the key that marks a kind in a sensor's table, and its input
     "onewire": ".onewire:OneWireInput",
     "command": ".command:CommandInput",
     "python": ".python:PythonInput",
+    "modbus": ".modbus:ModbusInput",
+    "opcua": ".opcua:OpcUaInput",
+    "serial": ".serial:SerialInput",
     "clock": ".clock:ClockInput",
 }
-_KEEP_THE_PAST = {"stats", "range", "every", "timeout", "keep"}  # keys that can change without making it untrue
+_KEEP_THE_PAST = {"stats", "range", "every", "timeout", "keep", "login", "security"}  # no value depends on these
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,17 @@ class SensorConfig:
     def topic(self) -> str | None:
         """The topic filter that it listens to, if it depends on the broker."""
         return getattr(self.options, "mqtt", None)
+
+    def parts(self) -> dict[str, "SensorConfig"]:
+        """The sensors that this line stands for, by the suffix of their names. A waveform has one for each measure."""
+        options = self.options
+        if not isinstance(options, MeasuredOptions) or not (waveform := options.waveform):
+            return {"": self}
+        measures = (Measure(waveform.rate, waveform.bands, name, options.scale) for name in waveform.measures)
+        return {
+            f".{each.name}": SensorConfig(self.kind, replace(options, waveform=each, scale=1.0), self.fingerprint)
+            for each in measures
+        }
 
 
 def parse_sensor(table: object, folder: Path) -> SensorConfig:
@@ -88,16 +104,9 @@ class Inputs:
 
 def _input_class(kind: str) -> type[Input[Any]]:
     module, _, name = KINDS[kind].partition(":")
-    try:
-        found: type[Input[Any]] = getattr(importlib.import_module(module, __name__), name)
-    except ModuleNotFoundError as error:
-        raise ValueError(f'a "{kind}" sensor needs the Python package {error.name}; install it') from error
+    found: type[Input[Any]] = getattr(importlib.import_module(module, __name__), name)
     return found
 
 
 def _keys_of_any_kind() -> set[str]:
-    keys: set[str] = set()
-    for kind in KINDS:
-        with suppress(ValueError):
-            keys.update(_input_class(kind).OPTIONS.__struct_fields__)
-    return keys
+    return {key for kind in KINDS for key in _input_class(kind).OPTIONS.__struct_fields__}

@@ -4,25 +4,28 @@ import logging
 import math
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from edge_agent.features.base import FeatureSettings, Range
 from edge_agent.features.conditions import Condition
 from edge_agent.features.sensor import Sensor
 from edge_agent.features.windows import DEFAULT_STATS, Stat
-from hb_runtime.config_file import SettingError
+from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode
 from protocol.durations import Duration
-from protocol.payloads import ABSENT, Payload, as_value, pick
+from protocol.payloads import ABSENT, Payload, as_key, as_value, pick, unpacked
 
 from .selection import Absent, Selection
 from .selection import NoValue as NoValue
 from .selection import contents as contents
+from .waveform import Measure, Waveform
 
 log = logging.getLogger(__name__)
+
+KEPT = 5000  # keyed measurements: 40 minutes between station and trigger at two parts a second, in about 1 MB
 
 Given = float | str | bool  # a value, as a config gives it
 
@@ -62,13 +65,18 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     window: Duration | None = None
     stats: tuple[Stat, ...] | None = None
     since: Condition | None = None
+    key: str | None = None
+    keep: Annotated[int, Meta(ge=1, le=10_000_000)] | None = None
+    waveform: Waveform | None = None
 
     @property
     def features(self) -> FeatureSettings:
         stats = (DEFAULT_STATS if self.stats is None else self.stats) if self.window else ()
         missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
-        when_silent = as_value(self.when_silent)
-        return FeatureSettings(self.range, self.max_age, when_silent, self.window, stats, self.since, missing=missing)
+        when_silent, keep = as_value(self.when_silent), (self.keep or KEPT) if self.key else None
+        return FeatureSettings(
+            self.range, self.max_age, when_silent, self.window, stats, self.since, keep, missing=missing
+        )
 
     def check(self, folder: Path) -> None:
         super().check(folder)
@@ -85,6 +93,42 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
             raise SettingError("when_silent", 'needs to know how long a silence is; add max_age, such as "30s"')
         if self.when_silent is not None and as_value(self.when_silent) is None:
             raise SettingError("when_silent", "means missing, which a silent sensor is anyway; leave the key out")
+        self._check_key()
+        if self.waveform:
+            with inside("waveform"):
+                self.waveform.check()
+            for name in ("range", "since", "missing", "when_absent", "when_silent"):
+                if getattr(self, name) not in (None, ()):
+                    raise SettingError(name, "is about one value, and a waveform gives several; leave it out")
+
+    def _check_key(self) -> None:
+        if self.key is None:
+            if self.keep is not None:
+                raise SettingError("keep", 'counts keyed measurements; add key = "...", or leave it out')
+            return
+        if not self.key:
+            raise SettingError("key", 'is empty; name the field that holds the id, such as "part_id"')
+        if self.field is None and self.query is None:
+            if self.pattern is None:
+                raise SettingError("key", 'needs the field that holds the measurement; add field = "..."')
+            with inside("key"):
+                Selection(None, None, self.key).check()
+        for name in ("window", "since", "when_silent"):
+            if getattr(self, name) is not None:
+                raise SettingError(name, "follows a value through time, which a sensor with a key does not; remove one")
+
+    def key_in(self, message: object) -> str:
+        """The id of the part that a message is about, or "" for a sensor with no key. Raises Absent or ValueError."""
+        if self.key is None:
+            return ""
+        document = message = Payload(message) if isinstance(message, bytes) else message
+        if self.field is None and self.query is None:  # the value is found by a pattern, and so is the id
+            found = Selection(None, None, self.key).find(message)
+        else:
+            found = pick(document := message.document if isinstance(message, Payload) else message, self.key)
+        if (key := as_key(found)) is None:
+            raise Absent(f'there is no id in "{self.key}"; {contents(document_of(document))}')
+        return key
 
     def select(self, document: object) -> object:
         """What `field`, `query` and `pattern` find in bytes, a Payload or a document. Raises NoValue."""
@@ -94,6 +138,8 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     def value_in(self, document: object) -> object:
         """One value as the device gave it, or None where it says that it has none. Raises NoValue."""
         raw = self.select(document)
+        if isinstance(self.waveform, Measure):
+            return None if raw is None else self.waveform.of(unpacked(raw))
         if isinstance(raw, Mapping | list | tuple):
             held = contents(raw if self.query else document_of(document))
             raise NoValue(f"this is more than one value, so name one with field; {held}")

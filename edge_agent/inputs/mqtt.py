@@ -2,14 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta
-
-from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
@@ -21,37 +17,18 @@ from .selection import Absent
 
 log = logging.getLogger(__name__)
 
-KEPT = 5000  # keyed measurements: 40 minutes between station and trigger at two parts a second, in about 1 MB
-
 
 class MqttOptions(MeasuredOptions, kw_only=True, frozen=True):
     """Holds the keys of an `mqtt` sensor."""
 
     mqtt: str
     match: dict[str, Any] | None = None
-    key: str | None = None
-    keep: Annotated[int, Meta(ge=1, le=10_000_000)] | None = None
-
-    @property
-    def features(self) -> FeatureSettings:
-        return replace(super().features, keep=(self.keep or KEPT) if self.key else None)
 
     def check(self, folder: Path) -> None:
         super().check(folder)
         with inside("mqtt"):
             check_filter(self.mqtt)
         list(_wanted(self.match or {}))
-        if self.key is None:
-            if self.keep is not None:
-                raise SettingError("keep", 'counts keyed measurements; add key = "...", or leave it out')
-            return
-        if not self.key:
-            raise SettingError("key", 'is empty; name the field that holds the id, such as "part_id"')
-        if self.field is None and self.query is None:
-            raise SettingError("key", 'needs the field that holds the measurement; add field = "..."')
-        for name in ("window", "since", "when_silent"):
-            if getattr(self, name) is not None:
-                raise SettingError(name, "follows a value through time, which a sensor with a key does not; remove one")
 
 
 class _Subscriber:
@@ -68,15 +45,12 @@ class _Subscriber:
         """Returns why the payload cannot be read, if that is so."""
         options = self._options
         try:
-            document = payload.document if self._match or options.key else None
+            document = payload.document if self._match else None
             if not all(_token(pick(document, field)) == wanted for field, wanted in self._match.items()):
                 self._stray = (document,)
                 return ""
             self._heard = True
-            key = as_key(pick(document, options.key)) if options.key else ""
-            if key is None:
-                raise Absent(f'there is no id in "{options.key}"; {contents(document)}')
-            options.feed(self.sensor, payload, now, key=key, retained=retained)
+            options.feed(self.sensor, payload, now, key=options.key_in(payload), retained=retained)
             self._had_value = True
         except Absent as error:  # once the field has been seen, this is a partial update and no fault
             if not self._had_value:

@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -40,7 +40,8 @@ class PolledOptions(MeasuredOptions, kw_only=True, frozen=True):
 
     @property
     def features(self) -> FeatureSettings:
-        return replace(super().features, max_age=self.max_age or max(LEAST_AGE, READS_PER_AGE * self.interval))
+        usual_age = None if self.key else max(LEAST_AGE, READS_PER_AGE * self.interval)
+        return replace(super().features, max_age=self.max_age or usual_age)
 
     def check(self, folder: Path) -> None:
         super().check(folder)
@@ -98,20 +99,27 @@ class PolledInput(Input[PolledT]):
         # Sensors that are nearly due come along, so that intervals such as 1 s and 5 s share their reads.
         horizon = max(began, min(self._due.values())) + min(each.interval for each in self._sensors.values()) / 2
         due = {sensor: options for sensor, options in self._sensors.items() if self._due[sensor] <= horizon}
+        self._refresh(due)
+        now, self._reading_since = self._env.now(), None
+        for sensor, options in due.items():  # a read slower than the interval is still followed by a rest
+            self._due[sensor] = max(began + options.interval, now + options.interval / 10)
+        return max(0.0, min(self._due.values()) - now)
+
+    def _refresh(self, due: Mapping[Sensor, PolledT]) -> None:
         try:
             document = self.read(list(due.values()))
         except BaseException as error:  # users' code may even call sys.exit
             self._fail(list(due), error)
         else:
             for sensor, options in due.items():
-                try:
-                    options.feed(sensor, document, self._env.now())
-                except BaseException as error:
-                    self._fail([sensor], error)
-        now, self._reading_since = self._env.now(), None
-        for sensor, options in due.items():  # a read slower than the interval is still followed by a rest
-            self._due[sensor] = max(began + options.interval, now + options.interval / 10)
-        return max(0.0, min(self._due.values()) - now)
+                self._feed(sensor, options, document)
+
+    def _feed(self, sensor: Sensor, options: PolledT, document: object) -> None:
+        try:
+            if options.key is None or document is not None:  # or else no part has been measured
+                options.feed(sensor, document, self._env.now(), key=options.key_in(document))
+        except BaseException as error:
+            self._fail([sensor], error)
 
     def _fail(self, sensors: Sequence[Sensor], error: BaseException) -> None:
         problem = str(error) if isinstance(error, NoValue) else f"{type(error).__name__}: {error}"

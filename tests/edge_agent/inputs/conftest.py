@@ -1,0 +1,11 @@
+import pytest
+
+from hb_runtime.environment import Environment
+from tests.support.sensors import Watched
+
+
+@pytest.fixture
+def watch(tmp_path, keep):
+    env = Environment(send=None)
+    with env.cleanup:
+        yield lambda **tables: Watched(tables, tmp_path, env)
