@@ -1,7 +1,7 @@
 import pytest
 
 from hb_runtime.environment import Environment
-from tests.support.sensors import Watched
+from tests.support.watched import Watched
 
 
 @pytest.fixture

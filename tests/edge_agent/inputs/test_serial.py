@@ -5,8 +5,8 @@ import pytest
 from edge_agent.inputs.serial import Lines
 from hb_runtime.environment import Environment
 from tests.support.machines import Port
-from tests.support.sensors import Watched
 from tests.support.waiting import wait_until
+from tests.support.watched import Watched
 
 
 @pytest.fixture
