@@ -32,9 +32,9 @@ def find_mosquitto() -> str | None:
 
 
 @contextmanager
-def local_broker() -> Iterator[tuple[Broker, str]]:
+def local_broker(port: int | None = None) -> Iterator[tuple[Broker, str]]:
     """Gives its address and its name."""
-    broker, mosquitto = Broker(LOOPBACK, free_port()), find_mosquitto()
+    broker, mosquitto = Broker(LOOPBACK, port or free_port()), find_mosquitto()
     with closing(Processes()) as processes:
         if mosquitto:
             config = processes.folder / "mosquitto.conf"

@@ -55,6 +55,11 @@ def in_file(source: Path | str) -> Iterator[None]:
 
 
 def read(path: Path, if_missing: str = "check the path") -> dict[str, Any]:
+    return read_with_text(path, if_missing)[0]
+
+
+def read_with_text(path: Path, if_missing: str = "check the path") -> tuple[dict[str, Any], str]:
+    """The file's table, and the valid TOML that it was read from. Raises BadInput."""
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -66,9 +71,10 @@ def read(path: Path, if_missing: str = "check the path") -> dict[str, Any]:
         raise BadInput(f"{path}: not a text file; save it as UTF-8")
     text = str(decoded)
     with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(text)
+        return tomllib.loads(text), text
     try:  # as old editors save it, or as it comes from a web page
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
+        text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+        return tomllib.loads(text), text
     except tomllib.TOMLDecodeError as error:
         hint = "put Windows paths in single quotes" if "\\" in str(error) or "hex" in str(error) else "mend that line"
         if re.search(r"[=\[,]\s*[\u2018-\u201e]", text):

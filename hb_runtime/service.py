@@ -52,7 +52,7 @@ class Service:
     """Runs a program's loop until SIGTERM, SIGINT or SIGHUP. Make it first: it catches them from then on."""
 
     def __init__(self) -> None:
-        self._stopping = False
+        self.stopping = False
         self._link: Link | None = None
         self._calls: deque[Callable[[], None]] = deque()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -72,14 +72,21 @@ class Service:
         if self._link:
             self._link.interrupt()
 
-    def run(self, link: Link, nodes: Sequence[Node], fatal: tuple[type[Exception], ...]) -> None:
+    def run(
+        self,
+        link: Link,
+        nodes: Sequence[Node],
+        fatal: tuple[type[Exception], ...],
+        until: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """`until` ends this run without a signal, for a program that goes on with other nodes."""
         self._link = link
         loop = Loop(nodes, fatal=fatal)
         link.filters = loop.filters
         feed_every, fed = int(os.environ.get("WATCHDOG_USEC", 10**9)) / 3e6, 0.0
         _notify("READY=1")
         try:
-            while not self._stopping:
+            while not (self.stopping or until()):
                 loop.turn(link, feed_every)
                 for _ in range(len(self._calls)):
                     loop.call(self._calls.popleft())
@@ -87,12 +94,13 @@ class Service:
                     fed = time.monotonic()
                     _notify("WATCHDOG=1")
         finally:
-            _notify("STOPPING=1")
+            if self.stopping:
+                _notify("STOPPING=1")
             with closing(link):
                 loop.stop()
 
     def _on_signal(self, _number: int, _frame: FrameType | None) -> None:
-        self._stopping = True
+        self.stopping = True
         if self._link:
             self._link.interrupt()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Iterable
 from urllib.parse import parse_qs, quote
 
 from starlette.applications import Starlette
@@ -11,7 +12,7 @@ from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoin
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 
 from aggregator.config import Config, Web
 from aggregator.outlets.metrics import MEDIA_TYPE, Metrics
@@ -30,13 +31,17 @@ WRONG_TOKEN_WAIT = 0.5  # seconds before a wrong token is answered
 _OPEN = ("/healthz", "/login", "/static/")
 _FOR_SCRIPTS = ("/api/", "/metrics", "/healthz")
 
+Extension = Callable[[Gateway, Pages], Iterable[BaseRoute]]
+"""Gives the routes that another program adds. They come first, and are guarded like the rest."""
 
-def make_app(config: Config, web: Web, health: HealthMonitor) -> Starlette:
+
+def make_app(config: Config, web: Web, health: HealthMonitor, extension: Extension = lambda *_: ()) -> Starlette:
     gateway = Gateway(config, health)
     pages = Pages(gateway, has_login=web.token is not None)
     front = _Front(gateway, Guard(web), pages)
     return Starlette(
         routes=[
+            *extension(gateway, pages),
             *pages.routes,
             *Api(gateway).routes,
             Route("/healthz", front.health),

@@ -43,12 +43,12 @@ class Pages:
 
     def __init__(self, gateway: Gateway, *, has_login: bool) -> None:
         self._gateway, self._tasks = gateway, gateway.config.tasks
-        self._templates = environment()
-        self._templates.globals.update(has_login=has_login, config=gateway.config, tasks=self._tasks)
-        self._templates.globals.update(fewest_checks=spot_checks.FEWEST, full_budget=int(budget.BUCKET))
+        self.templates = environment()
+        self.templates.globals.update(has_login=has_login, config=gateway.config, tasks=self._tasks)
+        self.templates.globals.update(fewest_checks=spot_checks.FEWEST, full_budget=int(budget.BUCKET))
         # Named after what it holds, so that a browser may keep it for good.
         static = f"static/{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}"
-        self._templates.globals.update(static=static)
+        self.templates.globals.update(static=static)
         self.routes = [
             Mount(f"/{static}", StaticFiles(directory=STATIC)),
             Route("/", self._live("overview", self._overview)),
@@ -59,7 +59,7 @@ class Pages:
 
     def plain(self, request: Request, template: str, code: int = 200, **context: object) -> Response:
         root = "../" * (request.scope["path"].count("/") - 1) or "./"  # links are relative, for a proxy's sub-path
-        return HTMLResponse(self._templates.get_template(f"{template}.html").render(context, root=root), code)
+        return HTMLResponse(self.templates.get_template(f"{template}.html").render(context, root=root), code)
 
     def _live(self, template: str, gather: Callable[..., Context]) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:

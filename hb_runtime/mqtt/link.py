@@ -133,6 +133,10 @@ class Link:
                 raise Failure(f"no link to the broker at {self.broker}: {self._refusal or self.problem or _SILENT}")
             self.poll(0.05)
 
+    def stay_online(self) -> None:
+        """Have `close` leave the availability topic as it is, because another link is about to take over."""
+        self._availability = None
+
     def close(self) -> None:
         if self._availability:
             self.send(self._availability, OFFLINE, qos=1, retain=True)
