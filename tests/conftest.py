@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.support.brokers import Mosquitto, any_mosquitto
 from tests.support.client import Client
+from tests.support.home_assistant import StandIn
 from tests.support.programs import Programs
 from tests.support.site import Site
 
@@ -79,6 +80,13 @@ def client(broker):
     """A plain MQTT client that hears everything."""
     with closing(Client(broker)) as connected:
         yield connected
+
+
+@pytest.fixture
+def home_assistant():
+    """A stand-in for Home Assistant's WebSocket API, with `url` and `token`."""
+    with closing(StandIn()) as stand_in:
+        yield stand_in.start()
 
 
 @pytest.fixture

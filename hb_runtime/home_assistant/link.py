@@ -1,0 +1,149 @@
+"""A program's lasting connection to Home Assistant."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+from .connection import Connection, Message, TokenRefused
+from .server import Server, State, Unavailable
+
+log = logging.getLogger(__name__)
+
+FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0  # seconds between attempts to connect; the wait doubles
+WAIT_IF_REFUSED = 600.0  # Home Assistant raises a notice for each failed login, and may ban the address
+
+Watcher = Callable[[State | None, bool], None]
+"""Takes an entity's state, or None if there is none to be had, and whether it is a copy of unknown age."""
+
+
+class HomeAssistantLink:
+    """Follows entities and events over one connection, which it keeps up. Every callback runs on its own thread."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self.problem = f"Home Assistant at {server} has not answered yet"  # "" while the link is up
+        self.on_connect: list[Callable[[], None]] = []
+        self._watchers: dict[str, list[Watcher]] = {}
+        self._listeners: dict[str, list[Callable[[dict[str, Any]], None]]] = {}
+        self._states: dict[str, State] = {}
+        self._connection: Connection | None = None
+        self._handlers: dict[int | None, Callable[[Message], None]] = {}  # by the id of their command
+        self._lock, self._stopped = threading.Lock(), threading.Event()
+
+    def watch(self, entity: str, watcher: Watcher) -> None:
+        """Call this before `start`."""
+        self._watchers.setdefault(entity, []).append(watcher)
+
+    def listen(self, event_type: str, listener: Callable[[dict[str, Any]], None]) -> None:
+        """Call this before `start`. The listener is given each event's data."""
+        self._listeners.setdefault(event_type, []).append(listener)
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_up, name="home-assistant", daemon=True).start()
+
+    def stop(self) -> None:
+        """It does not wait."""
+        self._stopped.set()
+        if connection := self._connection:
+            threading.Thread(target=connection.close, daemon=True).start()
+
+    def why_no_state(self, entity: str) -> str:
+        way_out = "look up its id under Settings, Devices & services, Entities"
+        return self.problem or f"Home Assistant has no entity {entity}; {way_out}"
+
+    def call_service(self, domain: str, service: str, data: dict[str, Any], done: Callable[[str], None]) -> None:
+        """`done` is given the refusal, or "" for success. It is not called if the link is down or breaks."""
+
+        def on_result(message: Message) -> None:
+            del self._handlers[message.id]
+            done(message.refusal)
+
+        with suppress(Unavailable):
+            self._send(on_result, "call_service", domain=domain, service=service, service_data=data)
+
+    def _send(self, handler: Callable[[Message], None], type: str, **fields: object) -> None:
+        with self._lock:  # so that the answer finds its handler
+            if self._connection:
+                self._handlers[self._connection.send(type, **fields)] = handler
+
+    def _keep_up(self) -> None:
+        wait = FIRST_WAIT
+        while not self._stopped.is_set():
+            began = time.monotonic()
+            try:
+                with closing(Connection(self._server)) as connection:
+                    self._serve(connection)
+            except Unavailable as error:
+                self._lose(str(error))
+                wait = FIRST_WAIT if time.monotonic() - began > LONGEST_WAIT else wait
+                self._stopped.wait(WAIT_IF_REFUSED if isinstance(error, TokenRefused) else wait)
+                wait = min(2 * wait, LONGEST_WAIT)
+
+    def _serve(self, connection: Connection) -> None:
+        with self._lock:
+            self._connection, self._handlers = connection, {}
+        log.info("connected to Home Assistant at %s", self._server)
+        if self._watchers:  # an empty list would mean every entity
+            self._send(self._on_states, "subscribe_entities", entity_ids=list(self._watchers))
+        else:
+            self.problem = ""
+        for event_type in self._listeners:
+            self._send(partial(self._on_event, event_type), "subscribe_events", event_type=event_type)
+        for callback in self.on_connect:
+            callback()
+        while not self._stopped.is_set():
+            message = connection.receive()
+            with self._lock:
+                handler = self._handlers.get(message.id)
+            try:
+                if handler:
+                    handler(message)
+            except Unavailable:
+                raise
+            except Exception as error:
+                log.error("internal error, going on: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
+
+    def _lose(self, problem: str) -> None:
+        with self._lock:
+            self._connection = None
+        if problem != self.problem and not self._stopped.is_set():
+            log.warning("%s; trying again", problem)
+            self.problem = problem
+            for entity in self._watchers:
+                self._tell(entity, None, True)
+
+    def _on_event(self, event_type: str, message: Message) -> None:
+        if message.refusal:
+            log.warning("Home Assistant will not pass on %s: %s", event_type, message.refusal)
+        for listener in self._listeners[event_type] if message.event else ():
+            listener(message.event["data"])
+
+    def _on_states(self, message: Message) -> None:
+        """An event adds ("a"), changes ("c") or removes ("r") entities. The first adds all that there are."""
+        if message.refusal:
+            raise Unavailable(f"Home Assistant will not pass on the states: {message.refusal}")
+        if message.event is None:
+            return
+        added, gone = message.event.get("a", {}), message.event.get("r", [])
+        if self.problem:
+            self.problem, gone = "", [entity for entity in self._watchers if entity not in added]
+        for entity, new in added.items():
+            self._tell(entity, State(new["s"], new["a"], new.get("lu", new["lc"])), True)
+        for entity, change in message.event.get("c", {}).items():
+            old, new, dropped = self._states[entity], change.get("+", {}), change.get("-", {}).get("a", ())
+            attributes = {name: value for name, value in old.attributes.items() if name not in dropped}
+            when = new.get("lu", new.get("lc", old.time))
+            self._tell(entity, State(new.get("s", old.state), attributes | new.get("a", {}), when), False)
+        for entity in gone:
+            log.warning("%s", self.why_no_state(entity))
+            self._tell(entity, None, True)
+
+    def _tell(self, entity: str, state: State | None, is_copy: bool) -> None:
+        if state:
+            self._states[entity] = state
+        for watcher in self._watchers.get(entity, ()):
+            watcher(state, is_copy)
