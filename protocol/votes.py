@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from .limits import NAME_LENGTH
 
+UNUSUAL = 4.0  # standard deviations from which a round is worth exploring
 MOST_UNUSUAL = 99.0  # standard deviations; more would tell too much about the reading
 
 Reading = Mapping[str, float | str]
@@ -36,6 +37,10 @@ class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
     def choice(self) -> int:
         """The likeliest class; the first of them in a tie."""
         return self.probs.index(max(self.probs))
+
+    @property
+    def stands_out(self) -> bool:
+        return self.unusual > UNUSUAL or self.alarm > 0.5
 
     @property
     def is_guess(self) -> bool:

@@ -1,11 +1,22 @@
-"""Which rounds are worth a question."""
+"""Which rounds are worth a question: those where the risk of being wrong is above a price (Cesa-Bianchi, Gentile and
+Zaniboni, 2006). With w the wait since the last question, in budget intervals, and rho the persistence of the rounds:
+
+    risk  = (doubt + DOUBT_FLOOR) contradicted + UNFORESEEN rho unforeseen^3 w^2 + [the readings are unlike any label]
+    worth = ln risk + WAIT ln w + CHANGED P(the readings changed since) + rho (NEW_GUESS [new] + ON_ITS_WAY [due])
+    ask when  worth > PRICE + PRICE_IF_EMPTY (the empty share of the bucket)
+
+`contradicted` is the share of recent answers that went against the decision, so questions taper as the task is learnt.
+`unforeseen` is the share of changes of class that only an answer showed, so they go on where the sensors cannot tell.
+"""
 
 import math
-from dataclasses import asdict, dataclass
+
+import msgspec
+from msgspec import Struct
 
 from aggregator.fusion.base import Fused
 from aggregator.fusion.stacked_hedge import Outlook
-from aggregator.fusion.temporal_filter import stir
+from aggregator.fusion.temporal_filter import change_hazard
 from aggregator.fusion.threshold import Threshold
 from hb_maths.model import Memo, Plain, chance
 from hb_maths.shares import doubt
@@ -14,62 +25,43 @@ from protocol.spec import TaskSpec
 from protocol.votes import Votes
 
 from .budget import BUCKET, Bucket, Budget
+from .silence import Silence
 
-# A round's worth is a sum of logarithms. The unit is a factor of e in the decision's doubt.
 DOUBT_FLOOR = 0.0075
-NOVELTY, NOVELTY_FLOOR = 0.28, 0.055  # for each factor of e in the votes' novelty
-WAIT = 0.48  # for each factor of e in the wait since the last question
-WAIT_IF_PERSISTENT = 0.22  # on top of that, when rounds follow from each other
-SHORTEST_WAIT, LONGEST_WAIT = 0.028, 1.7  # budget intervals
-NEW_GUESS, NEW_GUESS_IF_PERSISTENT = 0.5, 1.0  # when the decision is not the class last asked about or told
-CHANGED = 1.2  # when the readings have surely changed since the last question
-SURPRISED = 0.3  # when the last answer was a complete surprise
-MISTRUST = 4.0  # on top of that, times the share of wrong answers: it may have been one
-ON_ITS_WAY = -2.5  # when an answer is due that would speak for this round too
-RETRY = 1.1  # when that answer is overdue
-YOUTH, YOUNG = 1.7, 10  # at the start; and the number of questions after which half of that is left
-SUSPECT, SUSPECT_POWER = 3.0, 12  # for the round that looks most like a costly class; the top tenth get some
-ALARM, ALARM_CAP = 0.6, 6.0  # for each nat of evidence, up to this many, that the decisions have turned wrong
-ALARM_FLOOR = 0.05  # added to both probabilities in that evidence
-CALM = -2.5  # when no recent answer has contradicted the decision
-CALM_BELOW, CALM_RATE = 0.12, 0.1  # the share of contradictions at which calm begins, and a new answer's weight in it
-PRICE = (-2.45, 2.6, 2.45)  # of a question: a polynomial in the bucket's emptiness
-PATIENCE, CALM_PATIENCE = 3.0, 7.0  # budget intervals of silence after which any exploring round will do; more if calm
+UNFORESEEN = 0.01
+WAIT, SHORTEST_WAIT, LONGEST_WAIT = 0.65, 0.03, 1.7  # and the bounds of w in that term
+CHANGED = 1.2
+NEW_GUESS = 1.5  # the decision is not the class last asked about or told
+ON_ITS_WAY = -2.5  # an answer is due that would speak for this round too
+PRICE, PRICE_IF_EMPTY = -4.0, 3.5
+CONTRADICTED_RATE, UNFORESEEN_RATE = 0.05, 0.3  # the weight of a new answer in each share
+UNFORESEEN_FADE = 0.002  # at each answer that names the same class again
+STRANGE_ROUNDS = 3  # for which readings must stay unusual and unlike any label; one is enough with an alarm
+SUSPECT_POWER = 12  # a round that looks more like a costly class than a share s of all has a risk of s ** this
+PATIENCE = 10.0  # budget intervals without a question, after which any exploring round will do
 RESERVE = 1.0  # questions kept for spot checks, which must not go missing just when the task is hard
 
 
-@dataclass(slots=True)
-class _History:
-    """Times are in budget intervals."""
+class _History(Struct):
+    """What the policy knows of earlier questions and answers. Times are in budget intervals."""
 
     rounds: int = 0
     offered_until: float = 0.0  # spot checks have had their chance up to here
-    questions: int = 0
     asked_round: int = 0
     asked_at: float = -LONGEST_WAIT
     hazards: float = 0.0  # the sum of the hazards since then
-    hazards_before: float = 0.0  # and of those that led up to it
     waiting: bool = False
     delay: float = 1.0  # of the latest answer, and never more, so that an unanswered question soon stops counting
     known: int = -1  # the class last asked about or told
-    given_up: bool = False  # on the last question
     told: int = -1
-    surprise: float = 0.0  # of the latest answer, from 0 to 1
-    alarm: float = 0.0  # nats
-    contradictions: float = 0.3  # their share of recent answers
-
-    @property
-    def calm(self) -> float:
-        return max(0.0, 1 - self.contradictions / CALM_BELOW)
-
-    def give_up(self) -> None:
-        """The answer is overdue, so the reasons for its question stand again."""
-        self.waiting, self.given_up, self.known = False, True, self.told
-        self.hazards += self.hazards_before
+    contradictions: float = 0.3
+    unforeseen: float = 0.6
+    strange: int = 0  # rounds in a row
+    silence: Silence = msgspec.field(default_factory=Silence)
 
 
 class Asker:
-    """A memo is `[round, the clock if it was asked about, the probabilities]`."""
+    """Spends a task's budget on questions. A memo is `[round, the clock if it was asked about, the probabilities]`."""
 
     def __init__(self, spec: TaskSpec, budget: Budget, spot_checks: float) -> None:
         self._spec, self._budget, self._spot_checks = spec, budget, spot_checks
@@ -89,63 +81,69 @@ class Asker:
                 return "all", None
             return ("exploring" if exploring and self._budget == "exploring" else None), None
         history, bucket, probs = self._history, self.bucket, fused.probs.tolist()
-        guess = probs.index(max(probs))
-        hazard, novelty = stir(votes, fused.weights)
-        history.rounds += 1
-        history.hazards += hazard
-        if history.waiting and bucket.clock - history.asked_at > history.delay + 1e-9:
-            history.give_up()
+        guess, waited = probs.index(max(probs)), bucket.clock - history.asked_at
+        self._follow(fused, votes, waited)
         intervals, history.offered_until = bucket.clock - history.offered_until, bucket.clock
         why: Why | None = None
-        if chance(self._spec.seed, "spot-check", history.rounds) < self._spot_checks * intervals:
+        if history.silence.forbids(bucket.clock, self._budget, news=history.strange == STRANGE_ROUNDS):
+            pass
+        elif chance(self._spec.seed, "spot-check", history.rounds) < self._spot_checks * intervals:
             why = "spot-check"
         elif exploring and bucket.tokens >= 1 + RESERVE * bool(self._spot_checks):
-            suspicion = threshold.suspicion(fused) ** SUSPECT_POWER
-            worth = self._worth(fused, probs, guess, novelty) + SUSPECT * suspicion
-            worth += CALM * history.calm * (1 - suspicion)
-            empty = 1 - bucket.tokens / BUCKET
-            overdue = bucket.clock - history.asked_at > PATIENCE + CALM_PATIENCE * history.calm
-            if overdue or worth > PRICE[0] + PRICE[1] * empty + PRICE[2] * empty**2:
+            price = PRICE + PRICE_IF_EMPTY * (1 - bucket.tokens / BUCKET)
+            if waited > PATIENCE or self._worth(fused, probs, waited, threshold.suspicion(fused)) > price:
                 why = "exploring"
         if not (why and bucket.take()):
             return None, [history.rounds, None, probs]
-        history.questions += 1
-        history.asked_round, history.asked_at = history.rounds, bucket.clock
-        history.hazards, history.hazards_before = 0.0, history.hazards
-        history.waiting, history.given_up, history.known = True, False, guess
+        history.asked_round, history.asked_at, history.hazards = history.rounds, bucket.clock, 0.0
+        history.waiting, history.known = True, guess
+        history.silence.asked(bucket.clock)
         return why, [history.rounds, bucket.clock, probs]
 
     def answered(self, memo: Memo, y: int) -> None:
-        """A round got its first label, whether it was asked about or not."""
-        history, (round, asked_at, probs) = self._history, memo
+        """A round got its first label, whether it was asked about or not. Its memo is None if it had none."""
+        history = self._history
+        history.silence = Silence()
+        if memo is None:
+            return
+        round, asked_at, probs = memo
+        guess = probs.index(max(probs))
         if asked_at is not None:
             history.delay = min(1.0, self.bucket.clock - asked_at)
         if round >= history.asked_round:
-            history.waiting = history.given_up = False
-        history.known, history.told, history.surprise = y, y, 1 - probs[y]
-        history.contradictions += CALM_RATE * ((probs[y] < max(probs)) - history.contradictions)
-        evidence = math.log((history.surprise / (len(probs) - 1) + ALARM_FLOOR) / (probs[y] + ALARM_FLOOR))
-        history.alarm = min(ALARM_CAP, max(0.0, history.alarm + evidence))
-
-    def _worth(self, fused: Fused, probs: list[float], guess: int, novelty: float) -> float:
-        history, waited = self._history, self.bucket.clock - self._history.asked_at
-        persistence, wrong = (fused.persistence, fused.wrong_answers) if isinstance(fused, Outlook) else (0.0, 0.0)
-        worth = (WAIT + WAIT_IF_PERSISTENT * persistence) * math.log(min(waited, LONGEST_WAIT) + SHORTEST_WAIT)
-        if self._spec.learner == "adaptive":  # the paper's votes are always sure, and know no novelty
-            worth += math.log(doubt(probs) + DOUBT_FLOOR) + NOVELTY * math.log(novelty + NOVELTY_FLOOR)
-        worth += YOUTH * YOUNG / (YOUNG + history.questions) - CHANGED * math.expm1(-history.hazards)
-        worth += ALARM * history.alarm + RETRY * history.given_up
-        if guess != history.known:
-            worth += NEW_GUESS + NEW_GUESS_IF_PERSISTENT * persistence
-        if not history.waiting:
-            worth += (SURPRISED + MISTRUST * wrong) * history.surprise
+            history.waiting = False
+        if history.told in (y, -1):
+            history.unforeseen *= 1 - UNFORESEEN_FADE
         else:
-            worth += ON_ITS_WAY * persistence
-        return worth
+            history.unforeseen += UNFORESEEN_RATE * ((guess == history.told) - history.unforeseen)
+        history.contradictions += CONTRADICTED_RATE * ((guess != y) - history.contradictions)
+        history.known = history.told = y
+
+    def _follow(self, fused: Fused, votes: Votes, waited: float) -> None:
+        history = self._history
+        history.rounds += 1
+        history.hazards += change_hazard(votes, fused.weights)
+        if history.waiting and waited > history.delay + 1e-9:  # overdue, so the reason for that question stands again
+            history.waiting, history.known = False, history.told
+        strange = [vote for vote in votes.values() if vote.novelty > 0.5 and vote.stands_out]
+        if not history.strange and any(vote.alarm > 0.5 for vote in strange):
+            history.strange = STRANGE_ROUNDS
+        else:
+            history.strange = history.strange + 1 if strange else 0
+
+    def _worth(self, fused: Fused, probs: list[float], waited: float, suspicion: float) -> float:
+        history, rho = self._history, fused.persistence if isinstance(fused, Outlook) else 0.0
+        is_paper = self._spec.learner == "uniform"  # whose votes are all sure
+        unsure = 1.0 if is_paper else doubt(probs) + DOUBT_FLOOR
+        risk = unsure * (history.contradictions + 0.002) + UNFORESEEN * rho * history.unforeseen**3 * waited**2
+        risk += suspicion**SUSPECT_POWER + (history.strange >= STRANGE_ROUNDS)
+        worth = math.log(risk) + WAIT * math.log(min(waited, LONGEST_WAIT) + SHORTEST_WAIT)
+        new = probs.index(max(probs)) != history.known
+        return worth - CHANGED * math.expm1(-history.hazards) + rho * (NEW_GUESS * new + ON_ITS_WAY * history.waiting)
 
     def dump(self) -> Plain:
-        return [self.bucket.tokens, self.bucket.clock, asdict(self._history)]
+        return [self.bucket.tokens, self.bucket.clock, msgspec.to_builtins(self._history)]
 
     def load(self, state: Plain) -> None:
         self.bucket.tokens, self.bucket.clock, history = state
-        self._history = _History(**history)
+        self._history = msgspec.convert(history, _History)

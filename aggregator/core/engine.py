@@ -106,8 +106,7 @@ class DecisionEngine:
 
     def answered(self, asker_memo: Memo, y: int) -> None:
         """The part of learning that a correction does not take back."""
-        if asker_memo is not None:
-            self.asker.answered(asker_memo, y)
+        self.asker.answered(asker_memo, y)
 
     def dump(self) -> Plain:
         return {"asker": self.asker.dump(), "waking": self._waking}

@@ -1,7 +1,9 @@
 """A softmax over weighted inputs, each a score for every class, learnt one label at a time by a Kalman filter.
 
-Each weight carries a variance, so the first labels move it far and later ones little. Both drift back toward where
-they began, which lets an old verdict be revised.
+    V <- (V^-1 + X' (diag p - p p') X)^-1        w <- w + V X' (y - p)        (Penny and Roberts, 1999)
+
+Only V's diagonal is kept. Each weight thus carries a variance, so the first labels move it far and later ones little.
+Both drift back toward where they began, which lets an old verdict be revised.
 """
 
 from collections.abc import Sequence
@@ -13,17 +15,21 @@ from hb_maths.model import Plain
 from hb_maths.shares import blend, softmax
 
 DRIFT = 0.011  # of the way back to the starting variance, at each label; a weight goes half as fast
-HINDSIGHT = 0.3  # the label's share in the curvature, so that one sure mistake does not throw the weights
+WRONG = 0.03  # the share of answers that are taken to be wrong
 
 Rows = Sequence[Sequence[float]]
 
 
 class Prior(NamedTuple):
+    """Where a weight starts, and how sure that is."""
+
     weight: float
     variance: float
 
 
 class Stacker:
+    """Learns how much to weigh each of some named inputs."""
+
     def __init__(self, classes: Sequence[str], bias_variance: float) -> None:
         self.weights: dict[str, float] = {}  # never negative
         self._variances: dict[str, float] = {}
@@ -41,11 +47,11 @@ class Stacker:
     def predict(self, weights: Sequence[float], rows: Rows) -> list[float]:
         return softmax(blend([1.0, *weights], [self._biases, *rows]))
 
-    def learn(self, names: Sequence[str], rows: Rows, y: int, wrong: float) -> None:
-        """`wrong` is the chance that a label is wrong."""
+    def learn(self, names: Sequence[str], rows: Rows, y: int, weight: float) -> None:
+        """`weight` is how much of a whole label this one is worth."""
         classes, weights = len(self._classes), [self.weights[name] for name in names]
         probs = np.array(self.predict(weights, rows))
-        truth = np.array(hindsight(probs.tolist(), y, wrong))
+        truth = np.array(hindsight(probs.tolist(), y))
         inputs = np.concatenate([np.eye(classes), rows])
         priors = np.array([(0.0, self._bias_variance)] * classes + [self._priors[name] for name in names])
         means = np.array(self._biases + weights)
@@ -53,11 +59,10 @@ class Stacker:
         means += DRIFT / 2 * (priors[:, 0] - means)
         variances += DRIFT * (priors[:, 1] - variances)
 
-        curved = probs + HINDSIGHT * (truth - probs)
-        spread = (inputs - (inputs @ curved)[:, None]) * np.sqrt(curved)
+        spread = (inputs - (inputs @ probs)[:, None]) * np.sqrt(weight * probs)
         moved = variances[:, None] * spread
         gain = moved @ np.linalg.inv(np.eye(classes) + spread.T @ moved)
-        gradient = inputs @ (truth - probs)
+        gradient = weight * inputs @ (truth - probs)
         means += variances * gradient - gain @ (gradient @ moved)
         variances -= (gain * moved).sum(1)
 
@@ -78,9 +83,9 @@ class Stacker:
                 self._biases[at], self._bias_variances[at] = state["biases"][name]
 
 
-def hindsight(probs: Sequence[float], y: int, wrong: float) -> list[float]:
+def hindsight(probs: Sequence[float], y: int) -> list[float]:
     """The probabilities after a label that may be wrong, by Bayes' rule."""
-    odds = [share * wrong / (len(probs) - 1) for share in probs]
-    odds[y] = probs[y] * (1 - wrong)
+    odds = [share * WRONG / (len(probs) - 1) for share in probs]
+    odds[y] = probs[y] * (1 - WRONG)
     total = sum(odds)
     return [each / total for each in odds]

@@ -5,164 +5,193 @@ This is our extension of the paper's method, and the paper's bounds do not hold 
 
 import math
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from dataclasses import asdict
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from hb_maths.model import Memo, Plain
-from hb_maths.shares import blend, brier, doubt, softmax
+from hb_maths.model import Memo, Plain, Probs
+from hb_maths.shares import blend, brier, normalised, softmax
 from protocol.spec import TaskSpec
-from protocol.votes import Reading, Vote
+from protocol.votes import Event, Reading, Vote
 
 from .base import Feature, GivenRule, Learner
-from .columns import UNKNOWN, scale_of
+from .baseline import Baseline, numbers_in, published
 from .exploration import ExplorationPolicy
-from .feature_stats import LARGEST, VIEWS, FeatureStats
+from .fault_detector import FaultDetector
 from .memory import Memory
-from .rule_weights import ETA, Record
+from .rule_weights import ETA, RuleWeights
 from .rules import RULES, Fitted
 from .rules.fitted import Opinion
+from .swap_detector import SwapDetector
+from .views import UNUSED, Views
 
 REFIT = 0.05  # the rules are fitted anew when the memory has grown by this share; until then labels are added to them
 REFIT_IF_DENSE = 0.1  # on top of that when every round is labelled, so that a label stays cheap
-HALF_CHANGE = 4.9  # the features' mean jump, in ordinary jumps, at which `change` is a half
-UPSET = 0.5  # of `Record.upset`
 GIVEN_TRUST = 4.0  # log odds for a user's rule against the agent's own, before any label
 GIVEN_CELL = 25  # the nearest labels, by which a user's rule is judged
-
-_MISSING = [math.nan] * len(VIEWS)
+SURE = 4  # the power of a vote's probability of a fault that is its alarm: 0.84 is enough to raise one alone
 
 
 class Adaptive(Learner):
-    """A memo is one flat list: the views of each feature, then what each of the agent's own rules said."""
+    """Learns classes from a memory of labelled rounds. A memo is the round's views, then the sensor that fired last."""
+
+    version = 2
 
     def __init__(
         self, spec: TaskSpec, features: Sequence[Feature], rules: Mapping[str, GivenRule] | None = None, name: str = ""
     ) -> None:
         super().__init__(spec, features, rules, name)
-        self._tracks = {feature.name: FeatureStats() for feature in features}
-        self._change = 0.0
-        self._curiosity = ExplorationPolicy()
-        views = [f"{name}/{view}" for name in self._tracks for view in VIEWS]
-        self._width = len(views)
-        self._memory = Memory(spec.classes, views + [f"regret of rule {name}." for name in self.rules])
-        self._record = Record()
-        self._weights = self._record.weights()
+        self._names = [feature.name for feature in features]
+        self._views, self._baseline = Views(self._names), Baseline(self._names)
+        self._normal = None if spec.normal is None else spec.classes.index(spec.normal)
+        self._faults = FaultDetector(self._baseline)
+        self._exploration, self._swaps = ExplorationPolicy(), SwapDetector(spec.classes)
+        self._memory = Memory(spec.classes, self._views.names + [f"regret of rule {name}." for name in self.rules])
+        self._hedge = RuleWeights({})
         self._fitted: Fitted | None = None
         self._no_idea = Opinion([[1 / len(spec.classes)] * len(spec.classes)] * len(RULES), 1.0, None)
 
+    def notice(self, events: Sequence[Event]) -> None:
+        self._views.events.notice(events)
+
     def predict(self, x: Reading, clock: float = 0.0) -> tuple[Vote, Memo]:
-        row = self._see(x)
-        opinion = self._fitted.predict(row, self._texts(x)) if self._fitted else self._no_idea
-        probs = blend(self._weights, opinion.said)
-        if self.rules:
-            probs = self._with_given(x, probs, opinion)
-        labels, upset = len(self._memory), self._record.upset > UPSET
-        exploring = self._curiosity.explores(x, clock, doubt(probs), opinion.novelty, self._change, labels, upset)
-        for shares in opinion.said:
-            row += shares
-        return Vote(tuple(probs), exploring, novelty=_coarse(opinion.novelty), change=_coarse(self._change)), row
+        values = numbers_in(x, self._names)
+        memo, change = self._views.see(x, values)
+        opinion = self._opinion(*self._views.parts(x, memo))
+        probs, guess = self._taught_only(blend(self._hedge.weights, opinion.said)), not self._fitted
+        if self._normal is None:
+            unusual, alarm = self._baseline.watch(values), 0.0
+        else:
+            unusual, alarm = self._faults.watch(values, *self._labelled_values())
+            if self._normal not in self._memory.taught and self._baseline.is_ready:
+                probs, guess = self._normal_unless(alarm, probs), False
+        if self.rules and (ruled := self._with_given(x, probs, opinion)):
+            probs, guess = ruled, False
+        if self._normal is not None and not guess:
+            alarm = max(alarm, (1 - probs[self._normal]) ** SURE)
+        novelty, change, alarm = (round(share, 2) for share in (opinion.novelty, change, alarm))
+        vote = Vote(tuple(probs), False, None, None, novelty, change, published(unusual), alarm, guess)
+        if self._exploration.explores(x, clock, vote, len(self._memory), self._swaps.is_suspicious):
+            vote = replace(vote, exploring=True)
+        return vote, memo
 
     def asked(self, x: Reading, memo: Memo | None) -> None:
-        self._curiosity.asked(x)
+        self._exploration.asked(x)
 
     def learn(self, x: Reading, memo: Memo | None, y: int) -> None:
-        memory, classes = self._memory, len(self.spec.classes)
-        if memo is None:
-            row, said = [each for name in self._tracks for each in _without_past(x.get(name))], self._no_idea.said
-        else:
-            row, said = memo[: self._width], [memo[at : at + classes] for at in range(self._width, len(memo), classes)]
-            self._record.score(said, y, memory.count + 1)
-        own = brier(blend(self._weights, said), y)
+        """The rules are judged as they stand now, and not by their vote then, so a late label teaches the same."""
+        memory = self._memory
+        row, texts = self._views.parts(x, memo or self._views.without_past(numbers_in(x, self._names)))
+        said, known = self._opinion(row, texts).said, y in memory.taught
+        own = blend(self._hedge.weights, said)
         given = (rule(x) for rule in self.rules.values())
-        texts = self._texts(x)
-        memory.add(row + [0.0 if probs is None else brier(probs.tolist(), y) - own for probs in given], texts, y)
-        density = memory.count / max(memory.count, self._curiosity.rounds)
-        if self._record.proves_swap(len(memory), density):
-            memory.forget_before(self._record.suspect_since)
-            self._fitted = None
-        self._weights = self._record.weights()
-        if self._fitted and len(memory) <= (1 + REFIT + REFIT_IF_DENSE * density) * self._fitted.size:
+        regrets = [0.0 if probs is None else brier(probs.tolist(), y) - brier(own, y) for probs in given]
+        memory.add(row + regrets, texts, y)
+        density = memory.count / max(memory.count, self._exploration.rounds)
+        swapped = self._swaps.swapped(own, y, memory.count, density) if known else []
+        for each, since in swapped:
+            memory.forget(each, before=since)
+        if known:  # nobody could have named a class before its first label
+            self._hedge = self._hedge.after(said, y)
+        grown = not self._fitted or len(memory) > (1 + REFIT + REFIT_IF_DENSE * density) * self._fitted.size
+        if self._fitted and known and not (grown or swapped):
             self._fitted.add(row, texts, y)
         else:
             memory.trim(density)
             self._fit()
 
-    def _see(self, x: Reading) -> list[float]:
-        row, jumps = [], []
-        for name, track in self._tracks.items():
-            value = x.get(name)
-            if value is None or isinstance(value, str) or not abs(value) < LARGEST:
-                row += _MISSING
-            else:
-                views, jump = track.see(value, self._change)
-                row += views
-                jumps.append(jump)
-        squared = (sum(jumps) / len(jumps)) ** 2 if jumps else 0.0
-        self._change = squared / (squared + HALF_CHANGE**2)
-        return row
+    def _opinion(self, row: list[float], texts: Mapping[str, str]) -> Opinion:
+        return self._fitted.predict(row, texts) if self._fitted else self._no_idea
 
-    def _texts(self, x: Reading) -> dict[str, str]:
-        return {name: value for name in self._tracks if isinstance(value := x.get(name), str)}
+    def _taught_only(self, probs: list[float]) -> list[float]:
+        """A class without a label keeps some probability, but is never the likeliest."""
+        taught = self._memory.taught
+        if not 0 < len(taught) < len(probs):
+            return probs
+        most = max(probs[y] for y in taught) / 2
+        return normalised([share if y in taught else min(share, most) for y, share in enumerate(probs)])
 
-    def _with_given(self, x: Reading, own: list[float], opinion: Opinion) -> list[float]:
+    def _normal_unless(self, alarm: float, probs: list[float]) -> list[float]:
+        """The vote while no label has shown the normal class: the baseline stands in for those labels."""
+        faults = normalised([0.0 if y == self._normal else share + 1e-9 for y, share in enumerate(probs)])
+        fault = min(max(alarm, 0.02), 0.98 if self._fitted else 0.49)
+        return [1 - fault if y == self._normal else fault * share for y, share in enumerate(faults)]
+
+    def _with_given(self, x: Reading, own: list[float], opinion: Opinion) -> list[float] | None:
         """Hedge between the agent's own vote and the user's rules, by their losses on the labels nearby."""
         near = np.empty(0, np.intp) if opinion.distances is None else opinion.distances.argsort()[:GIVEN_CELL]
-        regrets = np.nansum(self._memory.rows[near, self._width :], axis=0).tolist()
+        regrets = np.nansum(self._memory.rows[near, len(self._views.names) :], axis=0).tolist()
         said, scores = [own], [0.0]
         for rule, regret in zip(self.rules.values(), regrets, strict=True):
             if (probs := rule(x)) is not None:
                 said.append(probs.tolist())
                 scores.append(GIVEN_TRUST - 2 * ETA * regret)
-        return blend(softmax(scores), said)
+        return blend(softmax(scores), said) if len(said) > 1 else None
+
+    def _labelled_values(self) -> tuple[Probs, NDArray[np.bool_]]:
+        return self._views.values_in(self._memory.rows), self._memory.labels == self._normal
 
     def _fit(self) -> None:
-        recipe = {
-            "scales": {
-                name: scale_of(track, self._memory.rows[:, at * len(VIEWS)])
-                for at, (name, track) in enumerate(self._tracks.items())
-            },
-            "seed": f"{self.spec.seed} {self.name} {self._memory.count}",
-            "slopes": self._fitted.slopes() if self._fitted else {},
-        }
+        scales, texts = self._views.scales(self._memory.rows, self._memory.labels)
+        seed, slopes = (
+            f"{self.spec.seed} {self.name} {self._memory.count}",
+            self._fitted.slopes() if self._fitted else {},
+        )
+        recipe = {"scales": scales, "texts": texts, "seed": seed, "slopes": slopes}
         self._fitted = Fitted(self._memory, self.spec.classes, recipe)
+        if self._normal is not None:
+            self._faults.fit(*self._labelled_values())
 
     def seen(self) -> Plain:
-        tracks = {name: asdict(track) for name, track in self._tracks.items()}
-        return {"tracks": tracks, "change": self._change, "curiosity": asdict(self._curiosity)}
+        return self._views.dump() | {
+            "baseline": self._baseline.dump(),
+            "alarms": self._faults.run,
+            "exploration": msgspec.to_builtins(self._exploration),
+        }
 
     def learnt(self) -> Plain:
         if not self._fitted:
             return None
         return {
             "memory": self._memory.dump(),
-            "record": asdict(self._record),
+            "losses": self._hedge.losses,
+            "swaps": self._swaps.dump(),
+            "limit": self._faults.below,
             "recipe": self._fitted.recipe,
             "ahead": len(self._memory) - self._fitted.size,
         }
 
     def load(self, seen: Plain, learnt: Plain) -> None:
         if seen:
-            for name in self._tracks.keys() & seen["tracks"].keys():
-                self._tracks[name] = FeatureStats(**deepcopy(seen["tracks"][name]))
-            self._change, self._curiosity = seen["change"], ExplorationPolicy(**seen["curiosity"])
+            self._views.load(seen)
+            self._exploration = msgspec.convert(seen["exploration"], ExplorationPolicy)
+            if "baseline" in seen:
+                self._baseline.load(seen["baseline"])
+                self._faults.run = seen["alarms"]
         if learnt:
-            self._memory.load(learnt["memory"], list(self._tracks))
-            self._record = Record(**deepcopy(learnt["record"]))
-            self._weights = self._record.weights()
-            if len(self._memory):
+            self._memory.load(learnt["memory"], self._views.text_names)
+            self._hedge = RuleWeights(learnt["losses"])
+            if len(self._memory) and "recipe" not in learnt:
+                self._fit()
+            elif len(self._memory):
+                self._swaps.load(learnt["swaps"])
+                self._faults.below = learnt["limit"]
                 recipe, ahead = learnt["recipe"], min(learnt["ahead"], len(self._memory) - 1)
-                scales = {name: recipe["scales"].get(name) or UNKNOWN for name in self._tracks}
+                scales = {name: recipe["scales"].get(name, UNUSED) for name in self._views.names}
                 self._fitted = Fitted(self._memory, self.spec.classes, recipe | {"scales": scales}, ahead)
 
+    def upgrade(self, version: int, seen: Plain, learnt: Plain) -> tuple[Plain, Plain]:
+        """Version 1 had a fourth view of each feature, and no events and no baseline."""
+        if seen:
+            kept = {
+                name: track | {"means": track["means"][:3], "variances": track["variances"][:3]}
+                for name, track in seen["tracks"].items()
+            }
+            seen = {"stats": kept, "exploration": seen["curiosity"]}
+        return seen, learnt and {"memory": learnt["memory"], "losses": learnt["record"]["losses"]}
 
-def _coarse(share: float) -> float:
-    """To the nearest hundredth: the gateway needs no more, and finer figures would tell more about the reading."""
-    return int(100 * share + 0.5) / 100
-
-
-def _without_past(value: float | str | None) -> list[float]:
-    if value is None or isinstance(value, str) or not abs(value) < LARGEST:
-        return _MISSING
-    return [value, value, *_MISSING[2:]]
+    def upgrade_memo(self, version: int, memo: Memo) -> Memo | None:
+        views = [memo[at] for at in range(4 * len(self._names)) if at % 4 < 3]
+        return [*views, *[math.nan] * (len(self._names) + 2), None]

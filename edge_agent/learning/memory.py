@@ -12,12 +12,13 @@ RESERVED = 0.5  # of the memory is shared evenly among the classes, so that a ra
 
 
 class Memory:
-    """Oldest first. Each label has a row of named numbers, NaN where one is missing, and the reading's texts."""
+    """Keeps labelled rounds, oldest first. Each has a row of named numbers, NaN where one is missing, and texts."""
 
     def __init__(self, classes: Sequence[str], columns: Sequence[str]) -> None:
         self._classes, self._columns = classes, columns
         self.count = 0  # labels ever added
         self.rows = np.empty((0, len(columns)))
+        self.taught: set[int] = set()  # the classes that have a label
         self.texts: list[Mapping[str, str]] = []
         self.labels = np.empty(0, np.intp)
         self._numbers = np.empty(0, np.intp)
@@ -28,6 +29,7 @@ class Memory:
 
     def add(self, row: Sequence[float], texts: Mapping[str, str], y: int) -> None:
         self.count += 1
+        self.taught.add(y)
         self.rows = np.concatenate([self.rows, [row]])
         self.texts.append(texts)
         self.labels = np.concatenate([self.labels, [y]])
@@ -49,9 +51,9 @@ class Memory:
                     kept.append(at)
             self._keep(kept)
 
-    def forget_before(self, number: int) -> None:
-        self._dropped = [max(dropped, number - 1) for dropped in self._dropped]
-        self._keep(np.flatnonzero(self._numbers >= number).tolist())
+    def forget(self, y: int, before: int) -> None:
+        """Drop the labels of one class that came before the label with this number."""
+        self._keep(np.flatnonzero((self._numbers >= before) | (self.labels != y)).tolist())
 
     def corrections(self, ahead: int = 0) -> list[float]:
         """A factor for each class that undoes its being kept for longer, leaving out the newest `ahead` labels."""
@@ -81,4 +83,4 @@ class Memory:
 
     def _keep(self, kept: list[int]) -> None:
         self.rows, self.labels, self._numbers = self.rows[kept], self.labels[kept], self._numbers[kept]
-        self.texts = [self.texts[at] for at in kept]
+        self.texts, self.taught = [self.texts[at] for at in kept], set(self.labels.tolist())

@@ -1,7 +1,7 @@
 """The three rules together, as fitted to a memory at one moment, plus the labels that have come since."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,38 +9,38 @@ import numpy as np
 from hb_maths.model import Plain, Probs
 from hb_maths.shares import normalised
 
-from ..columns import Columns, Scale
+from ..columns import Columns, Texts
 from ..memory import Memory
 from .forest import Forest
 from .linear import Linear
 from .nearest import Nearest
 
-RULES = {"cells": 0.0, "nearest": 0.6, "linear": 0.0}
-"""Each rule's handicap, in Brier loss: it must be so much better than another to be heard as much."""
+RULES = ("cells", "nearest", "linear")
 
-BALANCE = 0.25  # 0 weighs every label alike and 1 every class
+BALANCE = 0.25  # a label weighs (its class's share) ** -BALANCE: 0 weighs every label alike, and 1 every class
 UNPROVEN = 0.45  # labels' worth of gain that each column is granted
-SHARPEN = 2.4  # the power of its gain that is a column's weight in a distance
+SHARPEN = 2.0  # a column's weight in a distance is (its gain in the forest + UNPROVEN) ** SHARPEN
 
 
 class Opinion(NamedTuple):
+    """What the rules say of one reading."""
+
     said: list[list[float]]  # by each of RULES
     novelty: float
     distances: Probs | None  # to each label in memory
 
 
 class Fitted:
-    """Made from `recipe` and the memory alone, so that these two restore it exactly.
+    """Holds the fitted rules. It is made from `recipe` and the memory alone, so that these two restore it exactly.
 
-    The recipe holds the features' `scales`, the `seed`, and the `slopes` that the fit before left.
+    The recipe holds the columns' `scales`, how much `texts` count, the `seed`, and the `slopes` of the fit before.
     """
 
     def __init__(self, memory: Memory, classes: Sequence[str], recipe: Plain, ahead: int = 0) -> None:
         """The newest `ahead` labels came after the fit."""
         self.recipe, self.size, self._classes = recipe, len(memory) - ahead, classes
         rows, texts, labels = memory.rows[: self.size], memory.texts[: self.size], memory.labels[: self.size]
-        scales: Mapping[str, Scale] = recipe["scales"]
-        self._columns = columns = Columns(scales, rows, texts)
+        self._columns = columns = Columns(recipe["scales"], texts, recipe["texts"])
         counts = np.bincount(labels, minlength=len(classes))
         self._corrections = memory.corrections(ahead)
         self._uneven = len(set(self._corrections)) > 1
@@ -64,20 +64,22 @@ class Fitted:
         by_class = zip(self._classes, self._linear.slopes.T.tolist(), strict=True)
         return {each: dict(zip([*names, ""], slopes, strict=True)) for each, slopes in by_class}
 
-    def add(self, row: Sequence[float], texts: Mapping[str, str], y: int) -> None:
-        if point := [0.0 if math.isnan(value) else value for value in self._columns.point(row, texts)]:
-            self._forest.add(point, y)
+    def add(self, row: Sequence[float], texts: Texts, y: int) -> None:
+        if self._columns.names:
+            point = np.nan_to_num(self._columns.point(row, texts))
+            self._forest.add(point.tolist(), y)
             self._nearest.add(point, y)
 
-    def predict(self, row: Sequence[float], texts: Mapping[str, str]) -> Opinion:
-        point, blind = self._columns.point(row, texts), 0.0
-        if not point:
+    def predict(self, row: Sequence[float], texts: Texts) -> Opinion:
+        if not self._columns.names:
             return Opinion([self._overall] * len(RULES), 1.0, None)
-        if math.isnan(sum(point)):
+        point, blind = self._columns.point(row, texts), 0.0
+        if math.isnan(sum(values := point.tolist())):
             point, blind = self._nearest.fill(point)
+            values = point.tolist()
         distances = self._nearest.distances(point)
         nearest, novelty = self._nearest.predict(distances)
-        said = [self._forest.predict(point), nearest, self._linear.predict(point)]
+        said = [self._forest.predict(values), nearest, self._linear.predict(point)]
         if self._uneven:
             said = [self._corrected(each) for each in said]
         if blind:

@@ -1,4 +1,8 @@
-"""Cells: the leaves of extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), each with its class shares."""
+"""Cells: the leaves of extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), each with its class shares.
+
+A cell is split by the best of TRIES random cuts, if that removes enough Gini impurity. Its shares are smoothed toward
+its parent's, as the m-estimate does (Cestnik, 1990): p = (counts + PARENT p_parent) / (labels + PARENT).
+"""
 
 from random import Random
 
@@ -9,7 +13,7 @@ from hb_maths.model import Probs
 
 Indexes = NDArray[np.intp]
 
-TREES = 8  # twice as many are no more accurate
+TREES = 10
 DEPTH = 8  # splits
 TRIES = 9  # random splits of a cell, of which the best is taken
 LEAST_GAIN = 0.5  # labels' worth of Gini impurity that a split must remove
@@ -18,7 +22,7 @@ PARENT = 1.5  # labels' worth of its parent's shares in each cell
 
 
 class Forest:
-    """All the trees grow together, a level at a time. `gains` says how much each column told the classes apart."""
+    """The rule that finds thresholds. All its trees grow together; `gains` says how much each column was worth."""
 
     def __init__(self, points: Probs, labels: Indexes, weights: Probs, priors: Probs, classes: int, seed: str) -> None:
         self._columns: list[int] = []  # for each node; -1 in a leaf

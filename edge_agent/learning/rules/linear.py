@@ -1,4 +1,7 @@
-"""Softmax regression with a ridge, by a few steps under a fixed bound on the curvature (Böhning, 1992)."""
+"""Softmax regression with a ridge, by a few steps under a fixed bound on the curvature (Böhning, 1992).
+
+B <- B + (CURVATURE X'WX + RIDGE I)^-1 (X'W (Y - softmax(XB)) - RIDGE B)
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +12,11 @@ from hb_maths.shares import softmax
 RIDGE = 0.2  # labels' worth of pull toward zero
 CURVATURE = 0.4  # of the loss at most; the true bound of 0.5 is seldom met
 STEPS = 4  # at each fit, which goes on from the last
-OUTLIER = 0.15  # a label that the model gives less than this probability pulls less: it may be wrong
 
 
 class Linear:
+    """The rule that needs the fewest labels, and finds features that matter only together."""
+
     def __init__(self, points: Probs, labels: NDArray[np.intp], weights: Probs, priors: Probs, start: Probs) -> None:
         """`start` and `slopes` have a row for each column and a last for the intercept, and a column for each class."""
         scales = np.append(priors, 1.0)
@@ -25,13 +29,10 @@ class Linear:
         for _ in range(STEPS):
             scores = x @ self.slopes
             probs = np.exp(scores - scores.max(1, keepdims=True))
-            probs /= probs.sum(1, keepdims=True)
-            likelihood = (probs * truth).sum(1)
-            pull = weights * (likelihood + 0.1 * OUTLIER) / (likelihood + OUTLIER)
-            gradient = x.T @ ((truth - probs) * pull[:, None]) - RIDGE * self.slopes
+            gradient = x.T @ ((truth - probs / probs.sum(1, keepdims=True)) * weights[:, None]) - RIDGE * self.slopes
             step = (gradient - rooted.T @ (inverse @ (rooted @ gradient))) / RIDGE if wide else inverse @ gradient
             self.slopes = self.slopes + step
-        self._by_class = (self.slopes * scales[:, None]).T.copy()
+        self._by_class, self._intercepts = (self.slopes * scales[:, None])[:-1].T.copy(), self.slopes[-1]
 
-    def predict(self, point: list[float]) -> list[float]:
-        return softmax(self._by_class.dot([*point, 1.0]).tolist())
+    def predict(self, point: Probs) -> list[float]:
+        return softmax((self._by_class.dot(point) + self._intercepts).tolist())

@@ -60,7 +60,7 @@ def test_questions_go_to_rounds_in_doubt():
 def test_spot_checks_get_their_share_whatever_else_is_asked():
     shares = uniform(10_000)
     hard = offer(make(spot_checks=0.15), shares, lambda p: int(p < 0.5))
-    quiet = offer(make(spot_checks=0.15), shares, exploring=False)
+    quiet = offer(make(spot_checks=0.15), shares, round, exploring=False)
     assert set(quiet) == {None, "spot-check"}
     assert Counter(quiet)["spot-check"] == pytest.approx(30, rel=0.3)
     assert Counter(hard)["spot-check"] >= 0.85 * Counter(quiet)["spot-check"]

@@ -63,6 +63,5 @@ def test_an_absent_agent_comes_back_with_the_say_that_it_had():
     assert play(fuser, everyone, 1, every=0)[0][0].weights["coin"] < 0.2
 
 
-def test_it_estimates_how_many_answers_are_wrong():
-    careful, careless = (play(StackedHedge(SPEC), {"a": 0.99}, 200, wrong=wrong)[-1][0] for wrong in (0, 0.15))
-    assert careful.wrong_answers < 0.03 < careless.wrong_answers
+def test_wrong_answers_do_not_unseat_a_good_agent():
+    assert error(play(StackedHedge(SPEC), {"good": 0.99, "coin": 0.5}, 400, wrong=0.15)[200:]) < 0.04

@@ -1,0 +1,71 @@
+"""`normal`: a control limit on how unusual a reading is, which labels can move.
+
+A round is a fault when its deviate z is above a limit L. L is not known, so the alarm is P(L < z). Before any label L
+is log-normal around LIMIT, with a long tail. Each label then weighs every candidate for L by Bayes' rule:
+
+    a normal round above L has likelihood DOUBTFUL
+    a round below L is a fault at the base rate that this L leaves
+
+A reading near one that was unusual and was labelled normal is measured from that one, so a second way of running
+normally takes one label. Each label is judged without itself.
+"""
+
+from bisect import bisect_left
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hb_maths.model import Probs
+
+from .baseline import Baseline
+
+LIMIT, LIMIT_SPREAD, LIMIT_TAIL = 3.3, 0.15, 0.05  # deviations; of its logarithm; of the peak, for every high limit
+DOUBTFUL = 0.05
+BASE_RATE_WEIGHT = 0.5  # people label faults more readily than normal rounds, so the base rate counts for less
+USUAL = 3.0  # deviations; only a round under this is learnt as normal, so a lasting fault never is
+FAR, WIDER = 2.5, 3.0  # a label this many deviations out stands for its surroundings, so many times as wide
+RUN_RATE, RUN_BONUS = 0.2, 2.0  # a run of alarms lowers the limit by up to this many deviations
+
+LIMITS = [2, 2.25, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 8, 12, 20, 1e100]
+_PRIOR = np.exp(-0.5 * (np.log(np.divide(LIMITS, LIMIT)) / LIMIT_SPREAD) ** 2) + LIMIT_TAIL * np.greater(LIMITS, LIMIT)
+
+
+class FaultDetector:
+    """Tells from an agent's baseline and labels whether a round is a fault, also one that was never taught."""
+
+    def __init__(self, baseline: Baseline) -> None:
+        self._baseline = baseline
+        self.run = 0.0  # a running mean of the alarms
+        self.below: list[float] = (_PRIOR.cumsum() / _PRIOR.sum()).tolist()  # P(L <= limit), for each of LIMITS
+
+    def watch(self, values: list[float], labelled: Probs, normal: NDArray[np.bool_]) -> tuple[float, float]:
+        """A round's deviate and alarm. `labelled` has the values of each label, and `normal` says which were."""
+        z = self._deviate(np.array(values), labelled, normal)
+        at = bisect_left(LIMITS, z + RUN_BONUS * self.run**2)
+        alarm = self.below[at - 1] if at else 0.0
+        self.run += RUN_RATE * (alarm - self.run)
+        if z < USUAL and self.run < 1.5 * RUN_RATE:
+            self._baseline.see(values)
+        return z, alarm
+
+    def fit(self, labelled: Probs, normal: NDArray[np.bool_]) -> None:
+        above = np.greater.outer([self._deviate(row, labelled, normal, at) for at, row in enumerate(labelled)], LIMITS)
+        passed, missed = (~above[normal]).sum(0), (~above[~normal]).sum(0)
+        base_rate = np.minimum(0.5, (missed + 0.5) / (passed + missed + 5))
+        scores = np.log(_PRIOR) + above[normal].sum(0) * np.log(DOUBTFUL)
+        scores += BASE_RATE_WEIGHT * (missed * np.log(base_rate) + passed * np.log1p(-base_rate))
+        odds = np.exp(scores - scores.max())
+        self.below = (odds.cumsum() / odds.sum()).clip(0, 1).tolist()
+
+    def _deviate(self, values: Probs, labelled: Probs, normal: NDArray[np.bool_], own: int | None = None) -> float:
+        baseline = self._baseline
+        z = baseline.deviate(u := baseline.standardised(values))
+        if z > LIMITS[0] and len(labelled):
+            others = np.nan_to_num(baseline.standardised(labelled))
+            distances = np.nansum(np.square(u - others), axis=1)
+            if own is not None:
+                distances[own] = np.inf
+            at = int(distances.argmin())
+            if at != own and normal[at] and baseline.deviate(others[at]) > FAR:
+                return min(z, baseline.deviate((u - others[at]) / WIDER))
+        return z
