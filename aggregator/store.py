@@ -33,6 +33,11 @@ CREATE VIEW standing_labels AS SELECT * FROM labels AS this WHERE truth IS NOT N
     AND NOT EXISTS (SELECT 1 FROM labels WHERE round = this.round AND number > this.number);
 CREATE TABLE receipts (answer_id TEXT PRIMARY KEY, receipt BLOB NOT NULL)
 """,
+    """
+CREATE TABLE answers (serial INTEGER PRIMARY KEY, id TEXT, round INTEGER NOT NULL, was TEXT);
+CREATE INDEX answers_id ON answers (id) WHERE id IS NOT NULL;
+CREATE INDEX answers_round ON answers (round, was)
+""",
 )
 
 DROP_AT_ONCE = 20_000  # rounds; more would hold up a decision
@@ -84,6 +89,10 @@ class TaskStore(journal.Journal):
             return self._first("WHERE number >= ? ORDER BY number DESC", self._newest)
         return self._first("WHERE key = ? ORDER BY number DESC", key)
 
+    def rounds_around(self, number: int) -> tuple[Round | None, Round | None]:
+        before = self._first("WHERE number < ? ORDER BY number DESC", number)
+        return before, self._first("WHERE number > ? ORDER BY number", number)
+
     def teachable_near(self, wall: float, start: float, end: float, now: float) -> Round | None:
         held = "WHERE wall BETWEEN ? AND ? AND decision IS NOT NULL AND (SELECT until FROM held WHERE id = number) >= ?"
         sides = (
@@ -113,7 +122,13 @@ class TaskStore(journal.Journal):
         return (Label(*found[0][:5]), bool(found[0][-1])) if found else None
 
     def labelled_between(self, start: float, end: float, limit: int) -> list[Round]:
-        return self._rounds("WHERE wall BETWEEN ? AND ? AND +kept = ? LIMIT ?", start, end, int(Kept.LABELLED), limit)
+        stands = "(SELECT truth FROM labels WHERE round = rounds.number ORDER BY number DESC LIMIT 1) IS NOT NULL"
+        where = f"WHERE wall BETWEEN ? AND ? AND +kept = ? AND {stands} LIMIT ?"
+        return self._rounds(where, start, end, int(Kept.LABELLED), limit)
+
+    def latest_standing_label(self) -> Label | None:
+        found = self.db.rows("SELECT number FROM standing_labels ORDER BY number DESC LIMIT 1")
+        return self.labels_after(found[0][0] - 1, 1)[0] if found else None
 
     def labels_after(self, number: int, limit: int) -> list[Label]:
         found = self.db.rows("SELECT * FROM labels WHERE number > ? ORDER BY number LIMIT ?", number, limit)
@@ -125,6 +140,32 @@ class TaskStore(journal.Journal):
 
     def labelled_classes(self) -> list[str]:
         return [truth for (truth,) in self.db.rows("SELECT DISTINCT truth FROM standing_labels")]
+
+    def note_answer(self, id: str | None, round: int, was: str | None, *, changed: bool) -> None:
+        """Each answer about a round is noted with the label that it found, so that it can be taken back alone."""
+        latest = self.db.rows("SELECT id FROM answers WHERE round = ? ORDER BY serial DESC LIMIT 1", round)
+        if changed or id is not None or latest not in ([], [(None,)]):
+            self.db.write("INSERT INTO answers VALUES (NULL, ?, ?, ?)", id, round, was)
+            self.db.write("DELETE FROM answers WHERE serial <= last_insert_rowid() - ?", RECEIPTS)
+
+    def free_answer_id(self, id: str) -> None:
+        """An id that is used again names the newer answer."""
+        self.db.write("UPDATE answers SET id = NULL WHERE id = ?", id)
+
+    def answered_rounds(self, id: str) -> list[Round]:
+        return self._rounds("WHERE number IN (SELECT round FROM answers WHERE id = ?) ORDER BY number", id)
+
+    def take_back(self, id: str) -> dict[int, str | None]:
+        """Forget an answer. Returns the labels that it found, by round, where no later answer has the last word."""
+        restored = {}
+        for serial, round, was in self.db.rows("SELECT serial, round, was FROM answers WHERE id = ?", id):
+            [(later,)] = self.db.rows("SELECT min(serial) FROM answers WHERE round = ? AND serial > ?", round, serial)
+            if later is None:
+                restored[round] = was
+            else:
+                self.db.write("UPDATE answers SET was = ? WHERE serial = ?", was, later)
+        self.db.write("DELETE FROM answers WHERE id = ?", id)
+        return restored
 
     def receipt(self, answer_id: str) -> Receipt | None:
         found = self.db.rows("SELECT receipt FROM receipts WHERE answer_id = ?", answer_id)

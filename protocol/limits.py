@@ -13,4 +13,5 @@ OPEN_QUESTIONS = 1000  # in a task; older ones are no longer listed, but can sti
 RATE = 200  # hellos a second that a task answers, and as many refused answers
 BURST = 5000  # of each at once, before that rate holds
 RUNS = 64  # gateway runs that an agent remembers; an older backup makes it go through the whole label log
+SPAN_CORRECTIONS = 5000  # earlier labels that one span may correct or withdraw
 LABEL_BATCH = 16  # labels on their way to one agent; learning them must not cost it a round

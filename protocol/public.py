@@ -14,8 +14,9 @@ from .durations import Duration
 from .errors import BadMessage
 
 Why = Literal["exploring", "spot-check", "all"]
-Outcome = Literal["learnt", "repeated", "corrected", "withdrawn", "skipped", "planned"]
+Outcome = Literal["learnt", "repeated", "corrected", "withdrawn", "skipped", "planned", "stopped"]
 Refusal = Literal["malformed", "unknown-class", "unknown-round", "too-old", "not-stored", "busy"]
+AnswerId = Annotated[str, Meta(max_length=limits.KEY_LENGTH)] | int
 
 encode = msgspec.json.encode
 
@@ -69,11 +70,17 @@ class Answer(Struct, omit_defaults=True, rename={"class_": "class", "start": "fr
     withdraw: bool = False
     skip: bool = False
     spot_check: bool = False
-    id: Annotated[str, Meta(max_length=limits.KEY_LENGTH)] | int | None = None
+    id: AnswerId | None = None
+    of: AnswerId | None = None  # the id of the answer that a withdrawal takes back
+    stop: bool = False  # ends the running span, and keeps its labels
 
     @property
     def is_span(self) -> bool:
         return bool(self.start or self.end or self.length)
+
+    @property
+    def names_moment(self) -> bool:
+        return self.is_span or self.round is not None or self.key is not None or self.time is not None
 
     @property
     def fingerprint(self) -> str:
@@ -101,6 +108,8 @@ class Receipt(Struct, omit_defaults=True):
     key: str | None = None
     error: str | None = None
     id: str | int | None = None
+    replaced: int = 0  # labels of another class that a span has corrected
+    warning: str | None = None  # the answer is stored, but does less than one would expect
 
 
 class BadAnswer(BadMessage):
@@ -140,8 +149,12 @@ def parse_answer(payload: bytes) -> Answer:
         answer = msgspec.convert(document, Answer, strict=False)
     except (ValueError, msgspec.ValidationError) as error:
         raise BadAnswer(str(error), document) from error
-    if answer.class_ is None and not (answer.withdraw or answer.skip):
+    if answer.class_ is None and not (answer.withdraw or answer.skip or answer.stop):
         raise BadAnswer('"class" is missing', document)
+    if answer.of is not None and (not answer.withdraw or answer.skip or answer.names_moment):
+        raise BadAnswer('"of" goes with "withdraw" alone, as in {"withdraw": true, "of": "a1"}', document)
+    if answer.stop and (answer.class_ is not None or answer.withdraw or answer.skip or answer.names_moment):
+        raise BadAnswer('"stop" stands alone, as in {"stop": true}', document)
     if answer.is_span and (answer.round is not None or answer.key or answer.time):
         raise BadAnswer('a span cannot also have "round", "key" or "time"; start it with "from"', document)
     if answer.start and answer.end and answer.length:

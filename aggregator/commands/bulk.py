@@ -39,6 +39,7 @@ class Source:
 
 def load(config: Config, task: str, source: Source, as_json: bool) -> None:
     counts, unknown = Counter(dict.fromkeys(COUNTS, 0)), list[str]()
+    warned, warning = 0, ""
     with closing(sqlite3.connect("")) as scratch:  # on disk, so that a file of any length fits
         scratch.execute("CREATE TABLE results (key TEXT PRIMARY KEY, class TEXT)")
         rows = scratch.executemany("REPLACE INTO results VALUES (?, ?)", _read(source, config.tasks[task], counts))
@@ -52,8 +53,12 @@ def load(config: Config, task: str, source: Source, as_json: bool) -> None:
                 if (outcome := _COUNTED_AS.get(receipt.status, receipt.status)) not in COUNTS:
                     raise Failure(printable(f"{receipt.key}: {receipt.error}. Loading the file again is safe"))
                 counts[outcome] += 1
+                if receipt.warning:
+                    warned, warning = warned + 1, warning or f"{receipt.key}: {receipt.warning}"
                 if outcome == "unknown" and len(unknown) < NAMED:
                     unknown.append(receipt.key or "")
+    if warned:
+        click.echo(f"Warning for {count(warned, 'result')}, such as {printable(warning)}", err=True)
     if as_json:
         click.echo(json.dumps(counts))
         return

@@ -15,7 +15,7 @@ from aggregator.config import Config, load
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import in_file, suggest
 from hb_runtime.errors import BadInput, Failure
-from hb_runtime.terminal import local_time, printable
+from hb_runtime.terminal import count, local_time, printable
 from protocol.durations import Duration
 from protocol.public import Answer, Receipt, timestamp
 
@@ -29,6 +29,7 @@ Examples:
   hb-aggregator label occupied --since 9:00 --until 12:00
   hb-aggregator label washer.toml running --for 20m
   hb-aggregator label --round 812 --withdraw
+  hb-aggregator label --stop
   hb-aggregator label --from lab.csv --key part_id --class result --map NOK=bad --map OK=good
 """
 
@@ -46,6 +47,7 @@ _MOMENTS = ("round", "key", "at", "since", "until", "length")
 @click.option("--until", metavar="TIME", help="The end of a span.")
 @click.option("--for", "length", metavar="LENGTH", help='The length of a span, such as "20m"; by default from now.')
 @click.option("--withdraw", is_flag=True, help="Take back the latest label, or those of a round, time or span.")
+@click.option("--stop", is_flag=True, help="End the span that is running, and keep the labels that it has given.")
 @click.option("--from", "file", type=click.Path(path_type=Path), metavar="FILE.csv", help="Load results by key.")
 @click.option("--class", "column", metavar="COLUMN", help="With --from: the column that holds the classes.")
 @click.option("--map", "renames", multiple=True, metavar="TEXT=CLASS", help="With --from: a class's name in the file.")
@@ -59,6 +61,8 @@ def command(words: tuple[str, ...], task: str | None, file: Path | None, as_json
     if extra:
         raise BadInput(f'"{extra[0]}" is one word too many; give [CONFIG] ["CLASS"], and the task with --task')
     given = [name for name in _MOMENTS if flags[name] is not None]
+    if flags["stop"] and (said or given or file or flags["withdraw"]):
+        raise BadInput("--stop stands alone; to take back the span's labels too, give --withdraw in its place")
     if file:
         if said or flags["withdraw"] or given not in ([], ["key"]):
             raise BadInput("--from: the file gives the keys and classes; drop the class, the times and --withdraw")
@@ -66,7 +70,7 @@ def command(words: tuple[str, ...], task: str | None, file: Path | None, as_json
         bulk.load(config, _only_task(config), source, as_json)
     elif flags["column"] or flags["renames"]:
         raise BadInput("--class and --map describe a file; add --from FILE.csv, or give the class alone: label CLASS")
-    elif said is not None or flags["withdraw"]:
+    elif said is not None or flags["withdraw"] or flags["stop"]:
         _give(config, _only_task(config), said, flags, as_json)
     elif given:
         raise BadInput("the class is missing; write it after `label`, or add --withdraw")
@@ -93,6 +97,10 @@ def _give(config: Config, task: str, said: str | None, flags: dict[str, Any], as
         raise Failure(printable(receipt.error))
     if not as_json:
         click.echo(_in_words(answer, receipt))
+        if receipt.replaced:
+            click.echo(f"It replaced {count(receipt.replaced, 'label')} of another class.")
+        if receipt.warning:
+            click.echo(f"Warning: {printable(receipt.warning)}", err=True)
 
 
 def _answer(said: str | None, flags: dict[str, Any]) -> Answer:
@@ -106,7 +114,7 @@ def _answer(said: str | None, flags: dict[str, Any]) -> Answer:
         with in_file("--for"):
             Duration.parse(flags["length"])
     moment = (flags["round"], flags["key"], at, start, end, flags["length"])
-    return Answer(said, *moment, withdraw=flags["withdraw"], spot_check=flags["random_sample"])
+    return Answer(said, *moment, withdraw=flags["withdraw"], spot_check=flags["random_sample"], stop=flags["stop"])
 
 
 def _time(flag: str, text: str | None, after: datetime) -> datetime | None:
@@ -125,7 +133,9 @@ def _time(flag: str, text: str | None, after: datetime) -> datetime | None:
 
 
 def _in_words(answer: Answer, receipt: Receipt) -> str:
-    what = f"round {receipt.round}"
+    if answer.stop:
+        return "The span is stopped." if receipt.status == "stopped" else "No span is running."
+    what = "the span that was running" if receipt.round is None else f"round {receipt.round}"
     if answer.is_span:
         start, end = (local_time(timestamp(moment)) for moment in answer.span(time.time()))
         what = f"the span from {start} to {end}"

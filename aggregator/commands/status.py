@@ -52,6 +52,8 @@ def _facts(status: Status) -> list[tuple[str, str]]:
         ("so far", f"{count(status['rounds'], 'round')}, {count(status['labels'], 'label')}"),
         ("questions", f"{status['open_questions']} open; budget {status['budget']}{left}"),
     ]
+    if span := status["span"]:
+        facts.append(("span", f"{span['class']} until {local_time(span['to'])}; `label --stop` ends it"))
     facts += [("cluster", ", ".join(group)) for group in status["clusters"]]
     if status["left_out"]:
         facts.append(("left out", ", ".join(status["left_out"]) + " (outvoted in the latest round)"))

@@ -44,6 +44,8 @@ def _walk_task(config: Config, task: str, questions: list[Question]) -> bool:
             with answering(config, task) as gateway:  # a link would not outlast the wait at the prompt
                 receipt = gateway.give(answer)
             click.echo(f"  {printable(receipt.error or receipt.status)}")
+            if receipt.warning:
+                click.echo(f"  Warning: {printable(receipt.warning)}")
     return True
 
 

@@ -51,7 +51,9 @@ class TaskCore:
         self._rounds, self._questions = VoteCollector(context, self._membership), Questions(context, self._engine)
         self._decisions = Decisions(context, self._membership, self._stored, self._questions)
         self._delivery = LabelDelivery(context, self._membership)
-        self._answers = AnswerIntake(context, self._rounds, self._questions, self._stored, self._delivery)
+        self._answers = AnswerIntake(
+            context, self._rounds, self._questions, self._stored, self._delivery, self._membership
+        )
         self._held: list[Callable[[], object]] = []
         self._timer, self._save_at = math.inf, context.now + SAVE_EVERY * (1 - chance(context.name) / 2)
         takers: list[tuple[str, Taker]] = [
@@ -121,6 +123,7 @@ class TaskCore:
             "state": self._decisions.debouncer.state,
             "budget_left": int(self._engine.asker.bucket.tokens) if context.settings.budget.is_bucket else None,
             "agents": self._membership.report(),
+            "span": self._answers.spans.report(),
             "clusters": ensemble.clusters.groups,
             "left_out": ensemble.clusters.left_out,
             "max_miss_rate": ensemble.threshold.report(),

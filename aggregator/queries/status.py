@@ -22,6 +22,7 @@ _NOT_YET_RUN: dict[str, Any] = {
     "state": None,
     "budget_left": None,
     "agents": {},
+    "span": None,
     "clusters": [],
     "left_out": [],
     "max_miss_rate": {},
@@ -49,6 +50,7 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None) -> 
     return report | {
         "running": running,
         "serving": running and report["serving"],
+        "span": report["span"] if running else None,
         "classes": list(settings.classes),
         "rounds": max(report["rounds"], latest.count if latest else 0),
         "decision": msgspec.to_builtins(decision_of(latest)) if latest else None,

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from aggregator.core.context import Context
 from aggregator.core.records import Round, RunningSpan
-from aggregator.core.rounds.collector import OpenRound, VoteCollector
+from aggregator.core.rounds.collector import SAMPLE_EVERY, OpenRound, VoteCollector
 from aggregator.core.rounds.questions import Questions
+from aggregator.core.settings import DAY
 from protocol.errors import BadMessage
 from protocol.public import Answer
 
@@ -33,7 +34,7 @@ class AnswerResolver:
 
     def with_known_class(self, answer: Answer) -> Answer:
         settings = self._context.settings
-        if answer.withdraw or answer.skip:
+        if answer.withdraw or answer.skip or answer.stop:
             return answer
         if known := settings.class_named(answer.class_ or ""):
             return replace(answer, class_=known)
@@ -42,6 +43,10 @@ class AnswerResolver:
 
     def resolve(self, answer: Answer, decided: Round | None) -> Placement | Wait:
         """`decided` is the round that the answer has waited for. With one, it never waits again."""
+        if answer.stop:
+            return Placement([], "stopped", span=RunningSpan()) if self._spans.running else Placement([])
+        if answer.of is not None:
+            return self._taken_back(str(answer.of))
         if answer.round is not None or answer.key is not None:
             return self._named(answer, decided)
         if answer.skip:
@@ -51,16 +56,27 @@ class AnswerResolver:
         if answer.time:
             return self._teachable(answer, self._spans.round_at(_seconds(answer), labelled=answer.withdraw))
         if answer.withdraw:
-            return self._teachable(answer, self._last_labelled())
+            return self._latest_label()
         questions = self._questions.open if self._context.settings.teaching.answers == "now" else {}
         return self._now(answer, decided, next(reversed(questions.values()), None))
 
-    def _last_labelled(self) -> Round:
-        store = self._context.store
-        latest = store.labels_after(self._context.labels - 1, 1)
-        if not (latest and (round := store.round(latest[0].round))):
+    def _latest_label(self) -> Placement:
+        """A running span counts as one label, from the moment that it was given."""
+        store, span = self._context.store, self._spans.running
+        latest = store.latest_standing_label()
+        round = store.round(latest.round) if latest else None
+        if span and (not latest or latest.number <= span.after_label or round in store.answered_rounds(span.id)):
+            return self._taken_back(span.id)
+        if round is None:
             raise BadMessage("unknown-round", "there is no label to withdraw")
-        return round
+        return Placement([round])
+
+    def _taken_back(self, id: str) -> Placement:
+        rounds, span = self._context.store.answered_rounds(id), self._spans.running
+        stops = span is not None and span.id == id
+        if not (rounds or stops):
+            raise BadMessage("unknown-round", f'no answer with the id "{id}" stands; it may be withdrawn already')
+        return Placement(rounds, "withdrawn", span=RunningSpan() if stops else None, takes_back=id)
 
     def _named(self, answer: Answer, decided: Round | None) -> Placement | Wait:
         store = self._context.store
@@ -71,6 +87,9 @@ class AnswerResolver:
             round = store.latest_round(answer.key)
         if waiting and not decided:
             return _wait_for(waiting)
+        if answer.round is not None and not answer.skip and (nearest := self._in_place_of(answer.round, round)):
+            warning = f"round {answer.round} was thinned out, so round {nearest.number}, the nearest, stands for it"
+            return Placement([nearest], warning=warning)
         if round is None:
             raise self._missing(answer)
         if answer.skip:
@@ -80,6 +99,25 @@ class AnswerResolver:
         if round.moved_to is not None or answer.withdraw:  # the same question is answered again
             return self._teachable(answer, store.round(round.moved_to or round.number) or round)
         return self._now(answer, decided, round)
+
+    def _in_place_of(self, number: int, round: Round | None) -> Round | None:
+        """The nearest kept round, if this is a timed one that thinning has taken before its time was up."""
+        context, store = self._context, self._context.store
+        if not context.settings.every or store.held(number, context.now) is not None or store.label_of(number):
+            return None
+        round = round or self._neighbour_of_dropped(number)
+        if round is None or round.key is not None or context.now > round.at + context.settings.teaching.keep_timed:
+            return None
+        nearest = store.teachable_near(round.wall, round.wall - SAMPLE_EVERY, round.wall + SAMPLE_EVERY, context.now)
+        return nearest if nearest and nearest.key is None else None
+
+    def _neighbour_of_dropped(self, number: int) -> Round | None:
+        context = self._context
+        before, after = context.store.rounds_around(number)
+        if not (before and after and before.run == after.run and after.at - before.at <= 2 * SAMPLE_EVERY):
+            return None
+        is_old = context.now - before.at > min(DAY, context.settings.keep)  # or else a full disk has lost it
+        return min(before, after, key=lambda each: abs(each.number - number)) if is_old else None
 
     def _now(self, answer: Answer, decided: Round | None, now_question: Round | None) -> Placement | Wait:
         context = self._context

@@ -1,5 +1,6 @@
 """The way of an answer through the gateway: resolved, committed, confirmed, sent to the agents, and learnt."""
 
+from dataclasses import replace
 from typing import cast
 
 from aggregator.core.context import Context
@@ -8,6 +9,7 @@ from aggregator.core.records import Round
 from aggregator.core.rounds.collector import VoteCollector
 from aggregator.core.rounds.questions import Questions
 from aggregator.core.rounds.stored_ensemble import StoredEnsemble
+from aggregator.core.session.membership import Membership
 from protocol import public
 from protocol.errors import BadMessage
 from protocol.public import Answer, BadAnswer, Receipt, Refusal
@@ -29,10 +31,12 @@ class AnswerIntake:
         questions: Questions,
         ensemble: StoredEnsemble,
         delivery: LabelDelivery,
+        membership: Membership,
     ) -> None:
         self._context, self._questions, self._ensemble, self._delivery = context, questions, ensemble, delivery
-        self._spans, self._refusals = Spans(context), RateLimit("refused answers")
-        self._resolver = AnswerResolver(context, rounds, questions, self._spans)
+        self._membership = membership
+        self.spans, self._refusals = Spans(context), RateLimit("refused answers")
+        self._resolver = AnswerResolver(context, rounds, questions, self.spans)
 
     def parse(self, payload: bytes) -> Answer:
         try:
@@ -52,19 +56,28 @@ class AnswerIntake:
             found = self._resolver.resolve(answer, decided)
             if isinstance(found, Wait):
                 return found
-            self._label(answer, found)
+            self._label(answer, self._with_warning(answer, found))
         except BadMessage as bad:
             status = cast(Refusal, bad.reason)
             self._confirm(Receipt(False, status, answer.round, key=answer.key, error=str(bad), id=answer.id))
         return None
 
     def continue_span(self, decided: Round) -> None:
-        if truth := self._spans.truth_for(decided):
-            self._label(Answer(truth), Placement([decided]), confirm=False)
+        if span := self.spans.due_for(decided):
+            self._label(Answer(span.truth), Placement([decided], span_id=span.id), confirm=False)
+
+    def _with_warning(self, answer: Answer, placement: Placement) -> Placement:
+        rounds = placement.rounds
+        if answer.withdraw or answer.skip or not rounds or any(map(self._membership.has_reading_of, rounds)):
+            return placement
+        why = (
+            "those that voted have since been reset or removed" if rounds[-1].detail.votes else rounds[-1].detail.reason
+        )
+        return replace(placement, warning=f"no agent can learn from this answer: {why}")
 
     def _label(self, answer: Answer, placement: Placement, *, confirm: bool = True) -> None:
         done = log.commit(self._context, self._ensemble, self._questions.open, answer, placement)
-        self._spans.running = placement.span or self._spans.running
+        self.spans.committed(placement)
         if confirm:
             self._confirm(done.receipt)
         self._delivery.send_all()

@@ -1,11 +1,12 @@
 """The label log. An answer's labels are committed to it together, or not at all."""
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from aggregator.core.context import Context
 from aggregator.core.records import Round, RunningSpan
 from aggregator.core.rounds.stored_ensemble import StoredEnsemble
+from hb_maths.checkpoints import REACH
 from protocol.errors import BadMessage
 from protocol.messages import Label
 from protocol.public import Answer, Outcome, Receipt
@@ -19,54 +20,92 @@ class Placement:
     outcome: Outcome = "repeated"  # stands if no label is new
     now_question: Round | None = None  # a question that it answers by labelling a later round
     span: RunningSpan | None = None  # takes the place of the one that is running
+    takes_back: str | None = None  # the id of an earlier answer, which was about these rounds
+    span_id: str | None = None  # of the running span whose labels these are
+    warning: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Committed:
     """What a stored answer has changed."""
 
     receipt: Receipt
     closed: list[int]  # rounds whose question it closed
-    first: list[int]  # rounds that got their first label
+    first: list[int] = field(default_factory=list)  # rounds that got their first label
+    out_of_reach: int = 0  # labels that it replaced, and that the models can no longer take back
 
 
 def commit(
     context: Context, ensemble: StoredEnsemble, open_questions: Container[int], answer: Answer, placement: Placement
 ) -> Committed:
     """Returns once the labels are on the disk. Raises BadMessage otherwise."""
-    store, rounds, question, outcome = context.store, placement.rounds, placement.now_question, placement.outcome
-    truth = None if answer.withdraw else answer.class_
-    count, first = context.labels, []
+    store, rounds, question = context.store, placement.rounds, placement.now_question
     closed = [round.number for round in (*rounds, question) if round and round.number in open_questions]
+    done, count = Committed(_receipt(answer, placement), closed), context.labels
+    receipt = done.receipt
     try:
         with store.durably(precious=True):
-            for round in [] if answer.skip else rounds:
+            for round, truth in _changes(context, ensemble, answer, placement):
                 earlier, spot_check = store.label_of(round.number) or (None, False)
-                if truth == (earlier.truth if earlier else None):
-                    continue
+                was = earlier.truth if earlier else None
                 count += 1
                 spot_check |= answer.spot_check or (question or round).why == "spot-check"
                 label = Label(count, context.run, round.number, round.run, truth)
                 store.add_label(label, earlier.number if earlier else None, context.wall(), spot_check)
+                done.out_of_reach += was is not None and not ensemble.can_take_back(round.number)
+                done.first += [] if earlier else [round.number]
                 ensemble.write(round.number, truth)
-                outcome = "withdrawn" if truth is None else "corrected" if earlier and earlier.truth else "learnt"
-                first += [] if earlier else [round.number]
+                receipt.status = "withdrawn" if answer.withdraw else "corrected" if was else "learnt"
+                receipt.replaced += bool(answer.is_span and was and truth)
             for number in closed:
                 store.close_question(number)
             if question:
                 store.close_question(question.number, moved_to=rounds[0].number)
             if placement.span:
                 placement.span.save(store)
-            receipt = _receipt(answer, rounds, outcome)
+            receipt.warning = "; ".join(_warnings(placement, done, count - context.labels)) or None
             if answer.id is not None:
                 store.put_receipt(answer.fingerprint, receipt)
     except OSError as error:
         raise BadMessage("not-stored", f"the answer was not stored, so send it again later: {error}") from error
     context.labels = count
-    return Committed(receipt, closed, first)
+    return done
 
 
-def _receipt(answer: Answer, rounds: Sequence[Round], outcome: Outcome) -> Receipt:
-    if answer.is_span:
-        return Receipt(True, outcome, rounds=[round.number for round in rounds], id=answer.id)
-    return Receipt(True, outcome, rounds[0].number, key=rounds[0].key, id=answer.id)
+def _changes(
+    context: Context, ensemble: StoredEnsemble, answer: Answer, placement: Placement
+) -> list[tuple[Round, str | None]]:
+    """Note who said what, and return the rounds whose label changes, each with its new one."""
+    store, changes = context.store, []
+    restored = None if placement.takes_back is None else store.take_back(placement.takes_back)
+    if answer.id is not None:
+        store.free_answer_id(str(answer.id))
+    id = placement.span_id if answer.id is None else str(answer.id)
+    for round in [] if answer.skip else placement.rounds:
+        earlier = store.label_of(round.number)
+        was = earlier[0].truth if earlier else None
+        if restored is None:
+            truth = None if answer.withdraw else answer.class_
+            store.note_answer(id, round.number, was, changed=truth != was)
+        else:
+            truth = restored.get(round.number, was)
+        if truth != was:
+            changes.append((round, truth))
+    # Corrections go first, since each new label pushes an old one out of reach.
+    return sorted(changes, key=lambda change: not ensemble.can_take_back(change[0].number))
+
+
+def _warnings(placement: Placement, done: Committed, labels: int) -> Iterator[str]:
+    if placement.warning:
+        yield placement.warning
+    if placement.takes_back is not None and placement.rounds and not labels:
+        yield "the label stays as it is, because of another answer about the same round"
+    if done.out_of_reach:
+        yield f"only the latest {REACH} labels can be unlearnt, so the models keep {done.out_of_reach:,} of these"
+
+
+def _receipt(answer: Answer, placement: Placement) -> Receipt:
+    rounds = placement.rounds
+    if answer.is_span or len(rounds) != 1:
+        return Receipt(True, placement.outcome, rounds=[round.number for round in rounds], id=answer.id)
+    return Receipt(True, placement.outcome, rounds[0].number, key=rounds[0].key, id=answer.id)

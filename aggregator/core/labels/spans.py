@@ -1,30 +1,50 @@
 """Answers about a past time or a span: which rounds get the labels, now and as the span goes on."""
 
+from typing import Any
+
 from msgspec import convert
 from msgspec.structs import replace
 
 from aggregator.core.context import Context
 from aggregator.core.records import Round, RunningSpan
 from aggregator.core.rounds.collector import SAMPLE_EVERY
+from protocol import limits
 from protocol.errors import BadMessage
-from protocol.public import Answer
+from protocol.public import Answer, timestamp
 
 from .log import Placement
 
 SPAN_LABELS = 10  # at most, from one span; its rounds are too much alike to deserve more
-CLOCK_SKEW = 30.0  # seconds by which the clock of whoever answers may be ahead
-SPAN_CORRECTIONS = 200  # earlier labels that one span may correct or withdraw
+CLOCK_SKEW = 30.0  # seconds by which the clock of whoever answers may differ
+JITTER = 1.0  # seconds by which running time and the wall clock may seem to part, without either being wrong
 
 
 class Spans:
-    """Finds the rounds of a time or a span, and follows the span that is still running."""
+    """Finds the rounds of a time or a span, and follows the span that is still running.
+
+    A span is real time. Running time stands still while the gateway is stopped, and the wall clock can be set back,
+    so a span goes by whichever of the two says that more time has passed.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self.running = convert(context.store.get("plan") or {}, RunningSpan)
-        # Running time stood still during the stop, and the span did not.
-        if self.running.truth not in context.settings.classes or context.wall() > self.running.end_wall:
-            self.running = RunningSpan()
+        span = convert(context.store.get("plan") or {}, RunningSpan)
+        can_tell_time = context.wall() >= span.given_wall - JITTER
+        self._span = span if span.truth in context.settings.classes and can_tell_time else RunningSpan()
+        self._follow_wall_clock(context.now, context.wall())
+
+    @property
+    def running(self) -> RunningSpan | None:
+        return self._span if self._span.truth and self._seconds_left() >= 0 else None
+
+    def committed(self, placement: Placement) -> None:
+        self._span = placement.span or self._span
+
+    def report(self) -> dict[str, Any] | None:
+        if not (span := self.running):
+            return None
+        times = {"from": timestamp(span.start_wall or self._context.wall()), "to": timestamp(span.end_wall)}
+        return {"id": span.id, "class": span.truth, **times, "labels_left": len(span.times)}
 
     def round_at(self, wall: float, *, labelled: bool = False) -> Round:
         """With `labelled`, a round that has a label is preferred to a nearer one."""
@@ -32,7 +52,7 @@ class Spans:
         reach = 2 * max(SAMPLE_EVERY, context.settings.every or 0)
         if wall > context.wall() + CLOCK_SKEW:
             raise BadMessage("unknown-round", 'that time is in the future; check its zone, or give a span with "for"')
-        if labelled and (found := context.store.labelled_between(wall - reach, wall + reach, SPAN_CORRECTIONS)):
+        if labelled and (found := context.store.labelled_between(wall - reach, wall + reach, limits.SPAN_CORRECTIONS)):
             return min(found, key=lambda round: abs(round.wall - wall))
         if round := context.store.teachable_near(wall, wall - reach, wall + reach, context.now):
             return round
@@ -44,28 +64,63 @@ class Spans:
             start, end = answer.span(wall)
         except (ValueError, OverflowError, OSError) as error:
             raise BadMessage("malformed", str(error)) from error
-        times = (
-            [] if answer.withdraw else [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
-        )
-        found = [context.store.teachable_near(time, start, end, context.now) for time in times if time <= wall]
-        found += context.store.labelled_between(start, end, SPAN_CORRECTIONS)
-        rounds = sorted({round.number: round for round in found if round}.values(), key=lambda round: round.number)
-        if end > wall:
+        times = [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
+        rounds = self._rounds(start, end, [] if answer.withdraw else [time for time in times if time <= wall])
+        if end > wall and not answer.withdraw:
             ahead = [context.now + time - wall for time in times if time > wall]
-            span = RunningSpan(answer.class_ or "", ahead, context.now + end - wall, end)
-            return Placement(rounds, "withdrawn" if answer.withdraw else "planned", span=span)
-        if not rounds:
+            id = f"span-{context.run}-{context.now:.3f}" if answer.id is None else str(answer.id)
+            ends = context.now + end - wall, end
+            span = RunningSpan(answer.class_ or "", ahead, *ends, start, wall, id, context.labels)
+            warning = None if rounds else self._no_votes_warning()
+            return Placement(rounds, "planned", span=span, span_id=id, warning=warning)
+        if self._is_ended_by(None if answer.withdraw else answer.class_, start, end):
+            return Placement(rounds, "withdrawn" if answer.withdraw else "stopped", span=RunningSpan())
+        if not (rounds or end > wall or context.store.teachable_near(end, start, end, context.now)):
             raise BadMessage("too-old", "no readings are kept from that span: it is too long ago, or no round ran then")
         return Placement(rounds)
 
     def is_contradicted_by(self, truth_now: str | None) -> bool:
-        return bool(self.running.times) and truth_now != self.running.truth
+        span = self.running
+        has_begun = span and self._seconds_left() <= span.end_wall - span.start_wall + JITTER
+        return bool(has_begun) and truth_now != self._span.truth
 
-    def truth_for(self, decided: Round) -> str | None:
-        """The label that the running span gives a new round, if one is due."""
-        span, store = self.running, self._context.store
-        if not span.times or decided.at < span.times[0]:
+    def due_for(self, decided: Round) -> RunningSpan | None:
+        """The running span, if it is to label this new round. Labels that were missed count as one."""
+        self._follow_wall_clock(decided.at, decided.wall)
+        span, store = self._span, self._context.store
+        if not (span.times and span.times[0] <= decided.at <= span.end and decided.detail.votes):
             return None
-        self.running = replace(span, times=[time for time in span.times if time > decided.at])
-        self.running.save(store)
-        return span.truth if decided.at <= span.end and store.label_of(decided.number) is None else None
+        self._span = replace(span, times=[time for time in span.times if time > decided.at])
+        self._span.save(store)
+        return span if store.label_of(decided.number) is None else None
+
+    def _rounds(self, start: float, end: float, times: list[float]) -> list[Round]:
+        """The nearest to each of `times`, and all whose label stands."""
+        store, limit = self._context.store, limits.SPAN_CORRECTIONS
+        labelled = store.labelled_between(start, end, limit + 1)
+        if len(labelled) > limit:
+            raise BadMessage("malformed", f"that span has over {limit:,} labels, which is the limit; give it in parts")
+        nearest = filter(None, (store.teachable_near(time, start, end, self._context.now) for time in times))
+        return sorted({each.number: each for each in (*nearest, *labelled)}.values(), key=lambda each: each.number)
+
+    def _is_ended_by(self, truth: str | None, start: float, end: float) -> bool:
+        """Whether another span says otherwise of the present, or of some of what is still ahead."""
+        if not (span := self.running) or truth == span.truth:
+            return False
+        return start < span.end_wall and end >= max(self._context.wall() - CLOCK_SKEW, span.start_wall)
+
+    def _no_votes_warning(self) -> str | None:
+        latest = self._context.store.latest_round()
+        if latest and not latest.detail.votes:
+            return f"no agent can learn from this span until one has readings again: {latest.detail.reason}"
+        return None
+
+    def _seconds_left(self) -> float:
+        return min(self._span.end - self._context.now, self._span.end_wall - self._context.wall())
+
+    def _follow_wall_clock(self, now: float, wall: float) -> None:
+        span = self._span
+        missed = (span.end - now) - (span.end_wall - wall)
+        if span.truth and now <= span.end and missed > JITTER:
+            self._span = replace(span, times=[time - missed for time in span.times], end=span.end - missed)
+            self._span.save(self._context.store)

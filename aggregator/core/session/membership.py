@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from aggregator.core.context import Context
 from aggregator.core.rate_limit import RateLimit
+from aggregator.core.records import Round
 from protocol import limits
 from protocol.errors import BadMessage
 from protocol.messages import Bye, Hello, Here, Probe, Progress, Refused, Reply, RollCall
@@ -58,6 +59,7 @@ class Member:
     cursor: Cursor = field(default_factory=Cursor)
     last_contact: float = 0.0  # wall time
     weight: float = 0.0
+    wiped_after: int = 0  # the latest round whose reading it has lost with its state
     reason: str = ""  # for abstaining in its latest round
     session: int | None = None
     will: str = ""
@@ -90,7 +92,7 @@ class Membership:
     def save(self) -> None:
         stored = {
             name: {"store": each.store, "last_contact": each.last_contact, "weight": each.weight}
-            | {"applied": each.cursor.applied, "unlearnt": each.cursor.unlearnt}
+            | {"applied": each.cursor.applied, "unlearnt": each.cursor.unlearnt, "wiped_after": each.wiped_after}
             for name, each in self.members.items()
         }
         self._context.store.put("roster", stored)
@@ -103,6 +105,11 @@ class Membership:
 
     def online(self) -> set[str]:
         return {name for name, member in self.members.items() if member.online}
+
+    def has_reading_of(self, round: Round) -> bool:
+        """Whether an agent that voted in it can still learn its label."""
+        members = filter(None, map(self.members.get, round.detail.votes))
+        return any(member.wiped_after < round.number for member in members)
 
     def may_join(self, name: str, hello: Hello) -> bool:
         """If not, the agent is told why, or is made to wait while its namesake is probed."""
@@ -134,9 +141,11 @@ class Membership:
     def join(self, name: str, hello: Hello) -> None:
         context = self._context
         if name not in self.members or self.members[name].store != hello.store:
+            newcomer = Member(hello.store)
             if name in self.members:
                 self._forget(name)
-            self.members[name], self._has_newcomers = Member(hello.store), True
+                newcomer.wiped_after = latest.number if (latest := context.store.latest_round()) else 0
+            self.members[name], self._has_newcomers = newcomer, True
         member = self.members[name]
         if member.session != hello.session:
             log.info("%s: agent %s joined", context.name, name)

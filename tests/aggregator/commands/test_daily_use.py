@@ -40,9 +40,11 @@ def test_label_by_flags(office, client, programs):
     assert command("label", "--round", 3, "--withdraw") == "Withdrawn: round 3.\n"
     assert by_class(programs) == (0, 1)
     since = (datetime.now() - timedelta(minutes=5)).strftime("%H:%M")
-    command("label", "empty", "--since", since)
+    assert "It replaced 1 label of another class." in command("label", "empty", "--since", since)
     assert by_class(programs)[1] == 0
     assert "as time passes" in command("label", "occupied", "--for", "20m")
+    wait_until(lambda: "occupied until" in command("status"))
+    assert [command("label", "--stop") for _ in range(2)] == ["The span is stopped.\n", "No span is running.\n"]
     assert "unknown round 50" in command("label", "empty", "--round", 50, code=1)
     for mistake, words in (
         (["ocupied"], 'did you mean "occupied"?'),
@@ -50,6 +52,7 @@ def test_label_by_flags(office, client, programs):
         (["empty", "--round", 1, "--for", "1h"], "give one of"),
         (["office", "empty"], "the task with --task"),
         (["--from", "gateway.toml", "--at", "9:00"], "drop the class, the times"),
+        (["empty", "--stop"], "--stop stands alone"),
         (["--round", 1], "the class is missing"),
         (["empty", "--task", "ofice"], 'did you mean "office"?'),
     ):

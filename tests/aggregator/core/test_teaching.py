@@ -113,7 +113,7 @@ def test_a_label_is_withdrawn_as_the_latest_or_by_its_time(site, office):
     second = site.answer("occupied")
     site.world.run(60)
     assert site.answer({"withdraw": True}) == second | {"status": "withdrawn"}
-    assert site.answer({"withdraw": True})["status"] == "repeated"
+    assert site.answer({"round": second["round"], "withdraw": True})["status"] == "repeated"
     assert site.answer({"withdraw": True, "time": "2026-03-02 08:02"}) == first | {"status": "withdrawn"}
     assert learnt(site) == (0, 0)
 

@@ -1,0 +1,205 @@
+"""Labels stay true: spans are real time, and what is taken back is exactly what was meant."""
+
+import pytest
+
+from aggregator.queries import reading
+from aggregator.queries.spans import would_replace
+from hb_maths import checkpoints
+from protocol import limits
+from protocol.public import timestamp
+from tests.support.programs import DESK
+from tests.support.rooms import FRESH_DESK, readings_learnt, rows
+
+TASK = '[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"\nlearner = "uniform"\n'
+TIMED = TASK + 'every = "20s"\n'
+MINUTE, YEAR = 60, 365 * 86_400
+
+
+def start(site, settings=TIMED):
+    gateway, _ = site.gateway(settings), site.agent(FRESH_DESK)
+    site.publish("room/desk", {"co2": 500})
+    site.run(30)
+    return gateway
+
+
+def standing(site):
+    return tuple(site.status()["labels_by_class"].values())
+
+
+def since(start):
+    return {"from": timestamp(start)}
+
+
+@pytest.mark.parametrize(
+    ("while_stopped", "after_start", "minutes"),
+    [(0, 0, [3, 55, 57]), (-YEAR, 0, [3]), (0, -YEAR, [3, 55, 57]), (-50 * MINUTE, 50 * MINUTE, [3, 55, 57])],
+    ids=["right clock", "set back while stopped", "set back later", "set right only after the start"],
+)
+def test_a_span_is_real_time_over_a_stop(site, while_stopped, after_start, minutes):
+    gateway, opened = start(site), {}
+    begun = site.world.now
+    site.world.listen("hb/office/decision", lambda _: opened.update({site.last("decision")["round"]: site.world.now}))
+    site.answer({"class": "occupied", "for": "60m"})
+    site.run(5 * MINUTE)
+    site.world.stop(gateway)
+    site.run(50 * MINUTE)
+    site.world.wall_at_start += while_stopped
+    site.gateway(TIMED)
+    site.world.wall_at_start += after_start
+    site.run(20 * MINUTE)
+    labelled = rows(site.folder / "state/tasks/office.db", "SELECT round FROM labels")
+    assert [(opened[round] - begun) // MINUTE for (round,) in labelled] == minutes
+    assert site.status()["span"] is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "labels"),
+    [
+        ({"stop": True}, "stopped", 3),
+        ({"withdraw": True}, "withdrawn", 0),
+        ({"withdraw": True, "of": "mine"}, "withdrawn", 0),
+        ({"withdraw": True, "from": "2026-03-02T08:00:30"}, "withdrawn", 0),
+        ({"withdraw": True, "for": "1h"}, "withdrawn", 3),
+    ],
+)
+@pytest.mark.parametrize("minutes", [0, 6])
+def test_a_running_span_shows_and_can_be_ended(site, ending, status, labels, minutes):
+    start(site)
+    site.answer("empty")
+    begun = site.world.wall()
+    site.answer({"class": "occupied", "for": "20m", "id": "mine"})
+    site.run(minutes * MINUTE)
+    times = {"from": timestamp(begun), "to": timestamp(begun + 20 * MINUTE)}
+    assert site.status()["span"] == {"id": "mine", "class": "occupied", "labels_left": 10 - minutes // 2} | times
+    assert site.answer(ending)["status"] == status
+    assert site.status()["span"] is None
+    site.run(5 * MINUTE)
+    assert standing(site) == (1, labels if minutes else 0)
+    assert site.answer({"stop": True})["status"] == "repeated"
+
+
+def test_a_span_that_has_not_begun_outlasts_what_is_said_of_other_times(site):
+    start(site)
+    site.answer({"class": "occupied", "from": "2026-03-02T08:10", "for": "10m"})
+    site.answer("empty")
+    site.answer({"withdraw": True, "from": "2026-03-02T09:00", "for": "10m"})
+    site.run(25 * MINUTE)
+    assert standing(site) == (1, 10)
+
+
+def test_a_span_changes_every_label_in_it_or_is_refused(site, monkeypatch):
+    start(site, TASK)
+    span = since(site.world.wall())
+    site.run(1)
+    for _ in range(230):
+        site.answer({"round": site.trigger()["round"], "class": "empty"})
+    site.answer({"round": 100, "withdraw": True})
+    site.run(1)
+    with reading(site.config, "office") as db:
+        changes = [would_replace(db, 0, site.world.wall(), truth) for truth in ("occupied", "empty", None)]
+    assert changes == [{"empty": 229}, {}, {"empty": 229}]
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "SPAN_CORRECTIONS", 228)
+        assert "over 228 labels" in site.answer(span | {"class": "occupied"})["error"]
+    assert site.answer(span | {"class": "occupied"})["replaced"] == 229
+    assert standing(site) == (0, 229)  # the withdrawn one is not revived
+    site.answer(span | {"withdraw": True})
+    assert standing(site) == (0, 0)
+
+
+def test_each_bare_withdrawal_takes_back_one_more(site):
+    start(site, TASK)
+    for _ in range(3):
+        site.trigger(), site.answer("empty")
+    assert [site.answer({"withdraw": True, "id": id})["round"] for id in (1, 1, 2, 3)] == [3, 3, 2, 1]
+    assert "no label to withdraw" in site.answer({"withdraw": True})["error"]
+
+
+@pytest.mark.parametrize(
+    ("second", "undone", "left"),
+    [
+        ("empty", "ab", [(1, 0), (0, 0)]),
+        ("empty", "ba", [(1, 0), (0, 0)]),
+        ("occupied", "ab", [(0, 1), (0, 0)]),
+        ("occupied", "ba", [(1, 0), (0, 0)]),
+    ],
+)
+def test_of_two_answers_only_the_one_that_is_named_goes(site, second, undone, left):
+    gateway = start(site, TASK)
+    site.trigger()
+    site.answer({"round": 1, "class": "empty", "id": "a"}), site.answer({"round": 1, "class": second, "id": "b"})
+    site.world.stop(gateway)
+    site.gateway(TASK)
+    for id, labels in zip(undone, left, strict=True):
+        before, undo = standing(site), {"withdraw": True, "of": id, "id": f"undo-{id}"}
+        receipt = site.answer(undo)
+        assert (receipt["status"], receipt["round"], standing(site)) == ("withdrawn", 1, labels)
+        assert ("another answer" in receipt.get("warning", "")) == (labels == before)
+        assert site.answer(undo) == receipt
+    assert 'no answer with the id "a" stands' in site.answer({"withdraw": True, "of": "a"})["error"]
+
+
+def test_an_answer_without_an_id_counts_as_somebody_elses_and_an_id_names_its_latest_answer(site):
+    start(site, TASK)
+    site.trigger(), site.trigger(), site.trigger()
+    for round in (1, 2):
+        site.answer({"round": round, "class": "empty", "id": 7})
+    assert site.answer({"withdraw": True, "of": 7})["round"] == 2
+    site.answer({"round": 3, "class": "occupied", "id": 8}), site.answer({"round": 3, "class": "occupied"})
+    site.answer({"withdraw": True, "of": 8})
+    assert standing(site) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"class": "empty", "of": 1}, {"withdraw": True, "of": 1, "round": 1}, {"stop": True, "class": "empty"}]
+)
+def test_of_and_stop_are_refused_in_other_company(site, bad):
+    start(site, TASK)
+    assert site.answer(bad)["status"] == "malformed"
+
+
+def test_labels_out_of_reach_are_warned_of_and_cost_no_other_its_correction(site, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SPACING", 2)
+    monkeypatch.setattr(checkpoints, "REACH", 20)
+    start(site, TASK)
+    span = since(site.world.wall())
+    site.run(1)
+    for _ in range(40):
+        site.trigger(), site.answer("empty")
+    site.run(1)
+    assert "the models keep 20 of these" in site.answer(span | {"class": "occupied"})["warning"]
+    site.world.close()
+    assert len(readings_learnt(site.folder)) == 60
+
+
+@pytest.mark.parametrize("keep", ["30d", "10m"], ids=["its readings are gone", "its decision is gone too"])
+def test_a_thinned_round_takes_its_label_at_the_nearest_kept_one(site, keep):
+    start(site, TIMED + f'keep = "{keep}"')
+    site.run(65 * MINUTE)
+    receipts = {round: site.answer({"round": round, "class": "empty"}) for round in (4, 5, 6)}
+    assert [(each["round"], "warning" in each) for each in receipts.values()] == [(4, False), (4, True), (7, True)]
+    assert site.answer({"round": 6, "withdraw": True})["round"] == 7
+    assert standing(site) == (1, 0) and site.status()["agents"]["desk"]["labels_unlearnt"] == 0
+
+
+def test_a_part_never_takes_its_neighbours_label(site):
+    start(site, TASK)
+    site.trigger(), site.trigger()
+    site.run(65 * MINUTE)
+    assert site.answer({"round": 2, "class": "empty"})["status"] == "too-old"
+
+
+def test_an_answer_that_no_agent_can_learn_from_is_stored_with_a_warning(site):
+    site.gateway(TASK)
+    agent = site.agent(DESK)
+    site.trigger()
+    for answer in ("empty", {"class": "empty", "for": "1h", "from": "2026-03-02T09:00"}):
+        receipt = site.answer(answer)
+        assert receipt["ok"] and "no agent can learn" in receipt["warning"] and "co2" in receipt["warning"]
+    site.publish("room/desk", {"co2": 500})
+    site.trigger(), site.trigger()
+    assert "warning" not in site.answer({"round": 2, "class": "empty"})
+    site.world.stop(agent)
+    site.agent('state_dir = "new-card"\n' + DESK)
+    site.run(5)
+    assert "reset or removed" in site.answer({"round": 3, "class": "empty"})["warning"]
