@@ -3,6 +3,7 @@
 import math
 
 from aggregator.core.settings import TaskSettings
+from edge_agent.core import Agent
 from edge_agent.core.stored_learner import GRACE
 from protocol import codec
 from protocol.messages import Keep, Labels, Progress, Reply, Welcome
@@ -12,6 +13,7 @@ from .ledger import Device
 from .network import ENDS, GOING_BACK, Host, Network, Observer
 
 DRIFT = 2.0  # seconds by which an agent may misjudge a round's age, after a long silence
+LONGEST_STEP = 0.5  # seconds for which learning may keep an agent from all else
 
 
 class AgentWatch(Observer):
@@ -43,9 +45,9 @@ class AgentWatch(Observer):
             age = self._network.now - opened
             expect(age <= 2 * self._settings.deadline + DRIFT, 4, f"{host.name} voted in a round {age:.0f} s old")
             if said.vote:
-                self._rounds[self._device.serial] = said.run, said.round
+                self._rounds[self._device.voted_on] = said.run, said.round
                 if not host.disk.full:
-                    self._in_hand[said.round] = self._device.serial, self._network.now
+                    self._in_hand[said.round] = self._device.voted_on, self._network.now
 
     def received(self, host: Host, topic: str, payload: bytes) -> None:
         if host is not self.host or topic == host.will or not self.progress:
@@ -54,14 +56,17 @@ class AgentWatch(Observer):
         if isinstance(told, Keep) and told.run == self.progress.run:
             self._saw(told.round)
         elif isinstance(told, Welcome) and self._spoke:
+            self._device.awaits_vote.clear()
             for round, _ in told.questions:
                 self._saw(round)
         self._taught = isinstance(told, Keep | Labels | Welcome)
 
     def stepped(self, host: Host) -> None:
+        self._check_votes_come()
         if host is not self.host:
             return
         now, ledger = self._network.now, self._device.ledger
+        expect(host.worked <= LONGEST_STEP, 3, f"{host.name} did nothing but learn for {host.worked:.1f} s")
         if host.disk.syncs > self._syncs and not self._taught:
             self._untaught_syncs = [*self._untaught_syncs[-1:], now]
         elif len(self._untaught_syncs) == 2:  # judged a step later, as the one of a clean stop is no fault
@@ -76,6 +81,7 @@ class AgentWatch(Observer):
 
     def befell(self, host: Host | None, event: str) -> None:
         gone_back = event.startswith(GOING_BACK)
+        self._check_votes_come()
         if host is not self.host:
             if gone_back and host is self._gateway.host:  # its time has gone back, and old questions are open again
                 labelled = {(label.opened_by, label.round) for label in self._gateway.log}
@@ -99,7 +105,8 @@ class AgentWatch(Observer):
         examples = self._device.ledger.examples if self._device.ledger else ()
         learnt = dict(examples)
         expect(len(learnt) == len(examples), 1, f"{name} has learnt a label twice")
-        if progress is None or progress.run != self._gateway.run:
+        is_behind = isinstance(self.host.node, Agent) and self.host.node.labels_pending
+        if is_behind or progress is None or progress.run != self._gateway.run:
             return
         latest = {(label.opened_by, label.round): label for label in log}
         for reading, round in self._rounds.items():
@@ -114,6 +121,13 @@ class AgentWatch(Observer):
         [(until,)] = self.host.disk.rows("SELECT min(until) FROM held")
         [(now,)] = self._gateway.host.disk.rows("SELECT max(at) FROM rounds")
         expect(now - until <= GRACE + 3 * MINUTE, 7, f"{self.host.name} holds a reading {now - until:.0f} s too long")
+
+    def _check_votes_come(self) -> None:
+        host, waiting = self.host, self._device.awaits_vote
+        if not host.reachable or host.backlog is not None:
+            waiting.clear()
+        age = self._network.now - host.booted - min(waiting.values(), default=math.inf)
+        expect(age <= self._settings.deadline, 3, f"{host.name} has not voted on a reading after {age:.1f} s")
 
     def _saw(self, round: int) -> None:
         reading, at = self._in_hand.get(round, (0.0, -math.inf))

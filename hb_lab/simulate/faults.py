@@ -23,6 +23,8 @@ class Faults:
             "stop": (self._stop, 2),
             "partition": (self._partition, 3),
             "suspension": (self._suspend, 3),
+            "stall": (self._stall, 3),
+            "hanging rule": (self._hang_rule, 2),
             "broker restart": (self._restart_broker, 1),
             "clock jump": (self._set_clock, 2),
             "full disk": (self._fill_disk, 1),
@@ -44,6 +46,8 @@ class Faults:
         self._network.start_broker()
         for host in self._network.hosts:
             host.disk.fuse = None
+            host.stalls_for = 0.0
+            self._release_rule(host)
             self._free_disk(host)
             self._network.resume(host)
             self._heal(host)
@@ -87,6 +91,22 @@ class Faults:
         self._network.tally["suspensions"] += 1
         self._network.suspend(host)
         self._after_a_while(partial(self._network.resume, host))
+
+    def _stall(self, _host: Host) -> None:
+        """The gateway is held up while the votes of its next round come in."""
+        self._network.tally["stalls"] += 1
+        self._network.hosts[0].stalls_for = self._random.uniform(0.5, 5)
+
+    def _hang_rule(self, host: Host) -> None:
+        if host.hung_rules is None and host is not self._network.hosts[0]:
+            host.hung_rules = []
+            self._begin(host, "has a rule that hangs", "hanging rules")
+            self._after_a_while(partial(self._release_rule, host))
+
+    def _release_rule(self, host: Host) -> None:
+        calls, host.hung_rules = host.hung_rules, None
+        for call in calls or ():
+            call()
 
     def _restart_broker(self, _host: Host) -> None:
         if self._network.broker_up:

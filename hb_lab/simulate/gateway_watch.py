@@ -9,11 +9,11 @@ from aggregator.asking.budget import BUCKET
 from aggregator.core.settings import TaskSettings
 from aggregator.task_runner import TaskRunner
 from protocol import codec
-from protocol.messages import Label, Open
+from protocol.messages import Label, Open, Reply
 from protocol.topics import Topics
 
 from .network import ENDS, GOING_BACK, Host, Network, Observer
-from .person import Person
+from .person import SPAN, Person
 
 LATE = 0.1  # seconds after a deadline
 MINUTE = 60.0
@@ -38,6 +38,7 @@ class GatewayWatch(Observer):
 
     def __init__(self, network: Network, host: Host, topics: Topics, settings: TaskSettings, person: Person) -> None:
         self._network, self.host, self._settings, self._person = network, host, settings, person
+        self._topics = topics
         self._takers = {
             topics["all"]: self._told_all,
             topics["decision"]: self._decided,
@@ -56,10 +57,25 @@ class GatewayWatch(Observer):
         self._used: set[int] = set()
         self._reported_by = math.inf
         self._disk_forgot = self._broker_forgot = False
+        self._unread: defaultdict[int, set[str]] = defaultdict(set)  # by round: who voted in time during a stall
+        self._span_read_at = -math.inf  # the latest moment at which it may have taken a span in
+        self._holds_span = False  # and has yet to take it in
+        self._in_span: set[int] = set()  # rounds
 
     def published(self, host: Host, topic: str, payload: bytes) -> None:
         if host is self.host and topic in self._takers:
             self._takers[topic](payload)
+
+    def arrived(self, host: Host, topic: str, payload: bytes) -> None:
+        if host is not self.host:
+            return
+        if topic == self._topics["answer"] and json.loads(payload)["id"] in self._person.spans:
+            self._span_read_at, self._holds_span = self._network.now, host.backlog is not None
+        elif host.backlog is not None and topic.startswith(self._topics.from_agent("")):
+            said = codec.from_agent(payload)
+            opened = self.opened.get((said.run, said.round), -math.inf) if isinstance(said, Reply) else -math.inf
+            if isinstance(said, Reply) and self._network.now - opened < self._settings.deadline:
+                self._unread[said.round].add(topic.rpartition("/")[2])
 
     def received(self, host: Host, topic: str, payload: bytes) -> None:
         if host is self.host:
@@ -81,6 +97,12 @@ class GatewayWatch(Observer):
         self._disk_forgot |= event in ("has a full disk", "is wiped", "is restored from a plain copy")
         if event == "has a full disk":
             return
+        if event == "is suspended":
+            self._holds_span = self._network.now < self._span_read_at + TAKING_UP
+        elif event != "resumes":
+            self._unread.clear()
+        elif self._holds_span:
+            self._span_read_at, self._holds_span = self._network.now, False
         self._undecided.clear()
         self._next_round_by = math.inf
         if event == "connects":
@@ -100,7 +122,8 @@ class GatewayWatch(Observer):
         log = [Label(*row[:5]) for row in self.host.disk.rows("SELECT * FROM labels ORDER BY number")]
         expect(log[: len(self.log)] == self.log, 1, f"of {len(self.log)} labels, some are gone or changed")
         for round, labels in Counter(label.round for label in log).items():
-            expect(labels <= self._person.per_round[round], 1, f"round {round} has more labels than answers")
+            answers = self._person.per_round[round] + (round in self._in_span)
+            expect(labels <= answers, 1, f"round {round} has more labels than answers and spans allow")
         self.log = log
 
     def check_tidy(self) -> None:
@@ -123,6 +146,8 @@ class GatewayWatch(Observer):
         if self.run is not None:
             expect((self.run, round) > next(reversed(self.opened)), 5, f"round {round} is out of order")
         self._used.add(round)
+        if now <= self._span_read_at + TAKING_UP + SPAN:
+            self._in_span.add(round)
         self.run, self._broker_forgot = opening.run, False
         self.opened[opening.run, round] = self._undecided[round] = now
         self._next_round_by = now + (self._settings.every or math.inf) + LATE
@@ -132,6 +157,7 @@ class GatewayWatch(Observer):
 
     def _decided(self, payload: bytes) -> None:
         decision = json.loads(payload)
+        self._check_unread(decision)
         opened = self._undecided.pop(decision["round"], None)
         if opened is None:
             return
@@ -142,6 +168,14 @@ class GatewayWatch(Observer):
                 missed = sum(at < opened for at in self._misses[agent])
                 expect(missed < 3, 3, f"{agent} was waited for after missing {missed} rounds")
                 self._misses[agent].append(self._network.now)
+
+    def _check_unread(self, decision: dict[str, Any]) -> None:
+        """After a stall too short to notice, it is the live loop that reads the socket first."""
+        round = decision["round"]
+        for agent in self._unread.pop(round, ()):
+            late = self._network.now - self.opened.get((self.run or 0, round), math.inf) - self._settings.deadline
+            ignored = decision["abstained"].get(agent, "").startswith("no reply") and late > LATE
+            expect(not ignored, 3, f"the vote of {agent} in round {round} came in time, and was ignored")
 
     def _asked(self, payload: bytes) -> None:
         now = self._questions[json.loads(payload)["round"]] = self._network.now
@@ -154,6 +188,8 @@ class GatewayWatch(Observer):
 
     def _confirmed(self, payload: bytes) -> None:
         receipt: dict[str, Any] = json.loads(payload)
+        if receipt["id"] not in self._person.answers:
+            return
         round, truth = self._person.answers[receipt["id"]]
         if receipt["ok"]:
             self._network.tally["receipts"] += 1

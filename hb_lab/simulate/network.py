@@ -48,6 +48,9 @@ class Host:
     skew: float = 0.0  # of its wall clock
     displaced: bool = False
     due: float = math.inf
+    worked: float = 0.0  # seconds that the present step has taken; its program sees them pass, and nobody else does
+    stalls_for: float = 0.0  # seconds, just after it next opens a round
+    hung_rules: list[Callable[[], None]] | None = None  # the calls that wait, while its Python rule hangs
 
     @property
     def reachable(self) -> bool:
@@ -58,6 +61,9 @@ class Observer:
     """Hears of everything that happens."""
 
     def published(self, host: Host, topic: str, payload: bytes) -> None: ...
+    def arrived(self, host: Host, topic: str, payload: bytes) -> None:
+        """It is in the program's socket, which a suspended program reads later."""
+
     def received(self, host: Host, topic: str, payload: bytes) -> None:
         """The program has taken it in, and lives."""
 
@@ -108,7 +114,7 @@ class Network:
             host.booted = self.now - self.random.uniform(0, 1000)
             env = Environment(
                 partial(self._send, host),
-                lambda: self.now - host.booted,
+                lambda: self.now - host.booted + host.worked,
                 lambda: LONG_AGO + self.now + host.skew,
                 partial(self.random.getrandbits, 48),
                 partial(InMemory, host.disk),
@@ -157,10 +163,10 @@ class Network:
         backlog, host.backlog = host.backlog, None
         if backlog is not None:
             self.note(host, "resumes")
-            for action in backlog:
+            # The live loop reads for a moment, and then wakes what is overdue, though more may wait.
+            wake: Callable[[], None] = partial(self._wake, host)
+            for action in [*backlog[:1], wake, *backlog[1:], wake]:
                 action()
-            if host.node:
-                self._step(host, host.node.wake)
             self.connect(host)
 
     def kill_broker(self) -> None:
@@ -197,6 +203,10 @@ class Network:
             if retain:
                 self._retained[topic] = payload
             self.publish(topic, payload)
+            if host.stalls_for and topic.endswith("/all"):
+                self.later(LATENCY / 2, partial(self.suspend, host))
+                self.later(host.stalls_for, partial(self.resume, host))
+                host.stalls_for = 0.0
         host.disk.reach("after a send")
 
     def _deliver(self, topic: str, payload: bytes) -> None:
@@ -204,6 +214,8 @@ class Network:
             self.listeners[topic](payload)
         for host in self.hosts:
             if host.reachable and host.router.match(topic) and not self._meets(self.weather.loss, "messages lost"):
+                for observer in self.observers:
+                    observer.arrived(host, topic, payload)
                 if host.backlog is None:
                     self._hand(host, topic, payload)
                 else:
@@ -214,12 +226,17 @@ class Network:
             if host.node:
                 self._step(host, partial(handler, topic, payload, retained), (topic, payload))
 
+    def _wake(self, host: Host) -> None:
+        if host.node:
+            self._step(host, host.node.wake)
+
     def _notice(self, host: Host) -> None:
         if host.node:
             self._step(host, host.node.disconnected)
 
     def _step(self, host: Host, action: Callable[[float], None], message: tuple[str, bytes] | None = None) -> None:
         self.tally["steps"] += 1
+        host.worked = 0.0
         try:
             action(self.now - host.booted)
         except Crash as crash:
@@ -236,7 +253,7 @@ class Network:
 
     def _end(self, host: Host, event: str, detail: str = "") -> None:
         self._drop(host)
-        host.node, host.backlog, host.due, host.disk.fuse = None, None, math.inf, None
+        host.node, host.backlog, host.due, host.disk.fuse, host.hung_rules = None, None, math.inf, None, None
         self.note(host, event, detail)
 
     def _drop(self, host: Host) -> None:

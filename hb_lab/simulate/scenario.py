@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
 from aggregator import config as gateway_config
 from aggregator import store as task_store
@@ -13,6 +14,7 @@ from aggregator.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent import store as agent_store
 from edge_agent.run import open_agent
+from hb_maths import checkpoints
 from hb_runtime.mqtt.broker import Broker
 from protocol.topics import DEFAULT_PREFIX, Topics
 
@@ -27,6 +29,7 @@ from .person import Person
 STORM = 1800.0  # seconds
 CALM = 200.0  # seconds for delayed messages to arrive, and for everybody to catch up and save
 FAULTS = 40  # in a storm
+SLOW_LABEL = 0.15  # seconds that a slow agent takes to learn a label
 
 _TOPICS, _NOWHERE = Topics(DEFAULT_PREFIX, "office"), Broker("", 0)
 _TASK = {
@@ -51,7 +54,11 @@ def simulate(seed: int) -> Outcome:
     network, failure = Network(Random(seed)), None
     logging.disable()
     try:
-        _Scenario(network).play()
+        # A run has too few labels to push any out of reach, unless the reach is cut.
+        short_reach = network.random.random() < 0.3
+        spacing, reach = (2, 2) if short_reach else (checkpoints.SPACING, checkpoints.REACH)
+        with patch.multiple(checkpoints, SPACING=spacing, REACH=reach):
+            _Scenario(network, short_reach).play()
     except Broken as broken:
         failure = str(broken)
     except Exception as error:
@@ -64,14 +71,15 @@ def simulate(seed: int) -> Outcome:
 class _Scenario(Observer):
     """Sets up the programs of one seed, and takes them through its phases."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, short_reach: bool) -> None:
         self._network, random = network, network.random
         choices = {"budget": ("all", "20/day", "10/hour"), "fuser": ("stacked-hedge", "hedge")}
         settings = gateway_config.parse_task(_TASK | {key: random.choice(each) for key, each in choices.items()})
         self._config = gateway_config.Config(_NOWHERE, _TOPICS.prefix, Path(), Path(), {_TOPICS.task: settings})
-        self._faults, self._person = Faults(network), Person(network, _TOPICS, settings)
+        self._faults, self._person = Faults(network), Person(network, _TOPICS, settings, never_wrong=short_reach)
         self._gateway = GatewayWatch(network, self._add_gateway(), _TOPICS, settings, self._person)
-        devices = {name: Device() for name in ("desk", "hall", "loft")[: random.randint(1, 3)]}
+        names = ("desk", "hall", "loft")[: random.randint(1, 3)]
+        devices = {name: Device(random.choice((0, 0, SLOW_LABEL))) for name in names}
         self._agents = [
             AgentWatch(network, self._add_agent(name, device), device, self._gateway, settings)
             for name, device in devices.items()
@@ -90,6 +98,18 @@ class _Scenario(Observer):
             if event in ENDS:
                 self._faults.revive(host)
 
+    def _load_around_a_restore(self) -> None:
+        """Results are loaded after a backup, and again once the gateway is restored from it."""
+        network, gateway, load = (
+            self._network,
+            self._gateway.host,
+            partial(self._person.load, self._person.latest_rounds()),
+        )
+        self._faults.strike("backup", gateway)
+        load()
+        network.later(30, partial(self._faults.strike, "restore", gateway))
+        network.later(30 + network.random.uniform(0, 60), load)
+
     def _storm(self) -> None:
         """Each seed leaves out some kinds of fault, so that the others are not hidden behind them."""
         network, random = self._network, self._network.random
@@ -98,6 +118,8 @@ class _Scenario(Observer):
         for kind in random.choices([*kinds, "crash"], [*kinds.values(), 1], k=FAULTS):
             host = random.choice([self._gateway.host, *network.hosts])
             network.later(random.uniform(0, STORM), partial(self._faults.strike, kind, host))
+        if random.random() < 0.5:
+            network.later(random.uniform(0, STORM - 100), self._load_around_a_restore)
         for host in network.hosts:
             network.later(random.uniform(0, 5), partial(network.start, host))
         network.run(STORM)
@@ -106,6 +128,7 @@ class _Scenario(Observer):
         network = self._network
         network.weather = Weather()
         self._faults.mend_all()
+        self._person.starts_spans = False  # one would still be giving labels when they are counted
         network.run(CALM / 2)
         self._person.awake = False
         network.run(CALM / 2)
@@ -145,8 +168,10 @@ class _Scenario(Observer):
 
     def _add_agent(self, name: str, device: Device) -> Host:
         agent = agent_config.parse_agent(name, {"task": _TOPICS.task, "sensor": {FEATURE: {"mqtt": name}}}, Path())
-        setup = replace(agent.load_setup(), find_learner=lambda _: device.learner)
+        rules, threads = {"own": lambda _reading: None}, {"own": device.submit}
+        setup = replace(agent.load_setup(), find_learner=lambda _: device.learner, rules=rules, threads=threads)
         config = agent_config.Config(_NOWHERE, _TOPICS.prefix, Path(), {name: agent})
         disk = Disk(agent_store.MIGRATIONS, self._network.tally)
-        self._network.hosts.append(Host(name, disk, partial(open_agent, config, setup, device), config.availability))
-        return self._network.hosts[-1]
+        device.host = Host(name, disk, partial(open_agent, config, setup, device), config.availability)
+        self._network.hosts.append(device.host)
+        return device.host

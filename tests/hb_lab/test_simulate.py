@@ -3,6 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from aggregator.core.labels.spans import Spans
+from aggregator.core.rounds.collector import VoteCollector
 from aggregator.core.rounds.numbers import RoundNumbers
 from aggregator.core.rounds.questions import Questions
 from aggregator.core.session import membership
@@ -12,6 +14,7 @@ from edge_agent.core import agent
 from edge_agent.core.stored_learner import StoredLearner
 from hb_lab.simulate.cli import command
 from hb_lab.simulate.scenario import simulate
+from hb_maths import checkpoints
 from hb_runtime.store.database import Database
 from hb_runtime.store.journal import Journal
 
@@ -22,7 +25,7 @@ def test_every_promise_holds_and_every_fault_occurs():
     done = CliRunner().invoke(command, ["--seeds", str(SEEDS), "--json"])
     found = json.loads(done.stdout)
     assert (found["failures"], found["ok"], done.exit_code) == ([], True, 0)
-    assert len(found["counts"]) == 23 and min(found["counts"].values()) > 0
+    assert len(found["counts"]) == 28 and min(found["counts"].values()) > 0
 
 
 def test_a_seed_repeats_in_another_process(programs):
@@ -39,9 +42,14 @@ BREAKAGES = {
     "a commit does not wait for the disk": (1, Database, "_sync", lambda db, _: db.rows("PRAGMA synchronous = 1")),
     "an agent does not keep the reading of a question": (1, StoredLearner, "keep", nothing),
     "a second truth does not replace the first": (1, Journal, "amend", nothing),
+    "a span goes by running time": (1, Spans, "_follow_wall_clock", nothing),
+    "a learnt reading is not marked": (1, Journal, "replace_held", nothing),
     "round numbers are not reserved": (2, RoundNumbers, "_reserve", nothing),
     "an agent saves every five minutes": (2, agent, "SAVE_EVERY", 300),
     "a silent agent is waited for ever": (3, membership, "MISSES", 1000),
+    "a stall is not allowed for": (3, VoteCollector, "allow_for_stall", nothing),
+    "learning is not done in slices": (3, checkpoints, "SLICE", 1000),
+    "a rule is waited for ever": (3, agent, "TRAVEL", -1000),
     "an agent votes on its backlog": (4, agent, "CLOCK_DRIFT", 1),
     "the budget is not stored": (5, Questions, "save", nothing),
     "a full disk is not reported": (6, TaskStore, "fault", property(nothing)),
@@ -55,8 +63,8 @@ BREAKAGES = {
 def test_a_broken_safeguard_is_caught(monkeypatch, breakage):
     promise, *replacement = BREAKAGES[breakage]
     monkeypatch.setattr(*replacement)
-    failure = next(filter(None, (simulate(seed).failure for seed in range(200))), "no seed shows it")
-    assert f"promise {promise} is broken" in failure
+    failures = (simulate(seed).failure or "" for seed in range(200))  # another promise may be broken first in some
+    assert any(f"promise {promise} is broken" in failure for failure in failures)
 
 
 def test_a_failure_names_its_seed(monkeypatch):
