@@ -24,6 +24,7 @@ from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, ch
 
 from .core.settings import TaskSettings, check_classes
 from .fusion import FUSERS, Ensemble, make_ensemble, own_fuser
+from .outlets.plc_settings import PlcSettings, refuse_clashes
 from .store import path_of
 
 DEFAULT_WEB = "127.0.0.1:8080"
@@ -70,6 +71,7 @@ class Config:
     web: Web | None = None
     home_assistant: bool = False
     table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
+    plcs: dict[str, PlcSettings] = field(default_factory=dict)  # by task
 
     @property
     def availability(self) -> str:
@@ -105,6 +107,7 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
         if not file.task:
             raise SettingError("task", "there is none; add a table such as [task.office]")
         tasks: dict[str, TaskSettings] = {}
+        plcs = {}
         for written, template in file.task.items():
             with inside(f"task.{written}"):
                 file.refuse_inside(template)
@@ -113,6 +116,11 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
                         way_out = 'with "each", name the table [task."{name}"] and list each machine once'
                         raise ValueError(f'the task "{name}" is there twice; {way_out}')
                     tasks[check_name(name)] = _check_task(settings, folder)
+                    if "plc" in settings:
+                        with inside("plc"):
+                            plcs[name] = convert(settings["plc"], PlcSettings)
+                            plcs[name].check(tasks[name].classes)
+        refuse_clashes(plcs)
         for name, task in tasks.items():
             like, state = task.start_from, file.find_state(folder)
             if like and like not in tasks and not (path_of(state, name).exists() or path_of(state, like).exists()):
@@ -122,7 +130,8 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
                 raise BadInput(f'--task: {path} has no task "{name}"; {suggest(name, tasks)}')
         tasks = {name: settings for name, settings in tasks.items() if name in only or not only}
         broker, web = file.find_broker(folder), _web(file, folder)
-        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, file.home_assistant, table)
+        plcs = {name: plc for name, plc in plcs.items() if name in tasks}
+        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, file.home_assistant, table, plcs)
 
 
 def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
@@ -134,6 +143,8 @@ def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
 
 
 def _check_task(table: object, folder: Path) -> TaskSettings:
+    if isinstance(table, dict):  # an outlet's settings are no business of the core's
+        table = {key: value for key, value in table.items() if key != "plc"}
     settings = convert(table, TaskSettings)
     if settings.preset and isinstance(table, dict):
         uniform = {"update": "chosen"} | table.get("uniform", {})

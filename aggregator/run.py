@@ -11,6 +11,7 @@ from protocol.errors import Displaced
 
 from .config import Config
 from .outlets.home_assistant import HomeAssistant
+from .outlets.plc import PlcOutlet
 from .store import path_of
 from .task_runner import SHOW_AFTER, TaskRunner
 from .web.health import HealthMonitor
@@ -32,12 +33,16 @@ def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -
 def run(config: Config) -> None:
     service = Service()
     link = Link(config.broker, availability=config.availability)
-    env = Environment(link.send)
+    plcs = PlcOutlet(config, link.send)
+    env = Environment(plcs.send if config.plcs else link.send)
     _mention_new_tasks(config)
     with env.cleanup:
         nodes = assemble(config, env)
+        runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
+        if config.plcs:  # here and not in `assemble`, as a replay must never write to a machine
+            plcs.start(lambda task: runners[task].report["serving"])
+            nodes.append(plcs)
         if config.web:
-            runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
             nodes.append(health := HealthMonitor(config.tasks, lambda task: runners[task].report, env.now()))
             env.cleanup.enter_context(serving(config, config.web, health))
         service.run(link, nodes, fatal=(Displaced,))

@@ -14,6 +14,7 @@ import click
 from aggregator import queries
 from aggregator.answering import CONNECT_WAIT
 from aggregator.config import Config, load
+from aggregator.outlets.plc import check_registers
 from aggregator.store import path_of
 from aggregator.task_runner import check_labelled
 from hb_runtime.commands import json_option
@@ -49,6 +50,8 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
 
     attempt("state", lambda: _state(loaded))
     attempt("web", lambda: _web(loaded))
+    if loaded.plcs:
+        attempt("plc", lambda: check_registers(loaded))
     if attempt("broker", lambda: _broker(loaded)):
         attempt("rights", lambda: check_rights(loaded))
     ok = all(each["ok"] for each in checks)
