@@ -1,4 +1,4 @@
-"""A session with an OPC UA server, by asyncua. Importing this takes seconds and some 70 MiB."""
+"""A session with an OPC UA server, by asyncua. Importing this is slow, and takes much memory."""
 
 import asyncio
 import logging

@@ -1,17 +1,22 @@
 import json
+import re
 import shutil
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from asyncua import Server, ua
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.crypto.validator import CertificateValidator
+from asyncua.crypto.validator import CertificateValidatorOptions as CHECKS
 
 from edge_agent.inputs import parse_sensor
 from hb_lab.local_broker import free_port
 from tests.support.machines import InThread
 from tests.support.waiting import wait_until
 
+DOCS = Path(__file__).parents[3] / "docs" / "machines.md"
 SECURITY = {"certificate": "agent.pem", "key": "agent.key", "server_certificate": "plc.pem"}
 LOGIN = {"username": "hb", "password_file": "password"}
 
@@ -22,7 +27,9 @@ class Plant(InThread):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.url, self.logins = folder, f"opc.tcp://127.0.0.1:{free_port()}", []
-        for name in "agent", "plc", "impostor":
+        [command] = re.findall(r"```sh\n(openssl .*?)```", DOCS.read_text("utf-8"), re.S)
+        subprocess.run(["sh", "-c", command], cwd=folder, check=True, capture_output=True)
+        for name in "plc", "impostor":
             files = f"-keyout {name}.key -out {name}.pem -subj /CN={name} -addext subjectAltName=URI:urn:test:{name}"
             command = f"openssl req -x509 -newkey rsa:2048 -nodes {files}"
             subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
@@ -46,6 +53,7 @@ class Plant(InThread):
         server.set_security_policy(
             [ua.SecurityPolicyType.NoSecurity, ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt]
         )
+        server.set_certificate_validator(CertificateValidator(CHECKS.EXT_VALIDATION | CHECKS.PEER_CLIENT))
         await server.register_namespace("urn:plant")
         for name, value in {"Speed": 1480.5, "On": True, "Mode": "Auto", "Flow": 1.0, "Wave": [1.0, -1.0] * 8}.items():
             await server.nodes.objects.add_variable(ua.NodeId(name, 2), name, value)
