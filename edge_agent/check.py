@@ -48,7 +48,7 @@ def command(config: Path, wait: str, as_json: bool) -> None:
 def _listen(config: Config, seconds: float) -> Report:
     """Run the inputs until each sensor has a value, or the time is up, or Ctrl-C is pressed."""
     env = Environment(send=lambda *_, **__: None)
-    inputs = Inputs(config.path.parent, env)
+    inputs = Inputs(config.path.parent, env, config.home_assistant_server)
     watched = [
         (name, sensor, agent.sensors[sensor.name].topic)
         for (name, agent), (_, readings) in zip(config.agents.items(), prepare(config, inputs), strict=True)

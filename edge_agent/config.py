@@ -12,6 +12,7 @@ import tomli_w
 from hb_runtime import config_file, many, plugins
 from hb_runtime.config_file import SettingError, convert, inside
 from hb_runtime.errors import BadInput
+from hb_runtime.home_assistant.server import NO_TABLE, Server, ServerTable
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.program_file import ProgramFile
 from protocol import limits
@@ -29,6 +30,7 @@ class _File(ProgramFile):
     """Holds the keys at the top of the file."""
 
     prefix: str = DEFAULT_PREFIX
+    home_assistant: ServerTable | None = None
     agent: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
@@ -75,6 +77,7 @@ class Config:
     agents: dict[str, AgentConfig]  # by name, or by "task/name" where `each` gives many agents one name
     path: Path = Path("agent.toml")
     table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
+    home_assistant_server: Server | None = None
 
     @property
     def availability(self) -> str:
@@ -114,12 +117,17 @@ def parse(table: dict[str, Any], path: Path) -> Config:
             check_prefix(file.prefix)
         if not file.agent:
             raise SettingError("agent", "there is none; add a table such as [agent.desk]")
+        with inside("home_assistant"):
+            server = file.home_assistant.locate(folder) if file.home_assistant else None
         agents: dict[str, AgentConfig] = {}
         for written, template in file.agent.items():
             with inside(f"agent.{written}"):
                 file.refuse_inside(template)
                 for name, settings in many.expand(written, template):
                     agent = parse_agent(name, settings, folder)
+                    for sensor, config in agent.sensors.items():
+                        if config.kind == "entity" and not server:
+                            raise SettingError(f"sensor.{sensor}", NO_TABLE)
                     listed = f"{agent.task}/{name}" if many.is_many(template) and name == written else name
                     if listed in agents or any(
                         (each.task, each.name) == (agent.task, name) for each in agents.values()
@@ -127,7 +135,7 @@ def parse(table: dict[str, Any], path: Path) -> Config:
                         way_out = 'let the machines in "each" differ in their task or their name, as in task = "{name}"'
                         raise ValueError(f'the agent "{listed}" is there twice; {way_out}')
                     agents[listed] = agent
-        return Config(file.find_broker(folder), file.prefix, file.find_state(folder), agents, path, table)
+        return Config(file.find_broker(folder), file.prefix, file.find_state(folder), agents, path, table, server)
 
 
 def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:

@@ -78,7 +78,7 @@ def prepare(config: Config, inputs: Inputs) -> list[tuple[Setup, Readings]]:
 
 def assemble(config: Config, env: Environment, thread_for: Callable[[str], Submit] | None = None) -> list[Node]:
     """`thread_for` gives the thread of a Python rule. Without it, as on virtual time, rules run on the loop."""
-    inputs = Inputs(config.path.parent, env)
+    inputs = Inputs(config.path.parent, env, config.home_assistant_server)
     nodes: list[Node] = []
     for each, (setup, readings) in zip(config.agents.values(), prepare(config, inputs), strict=True):
         journal = _open_journal(config, each, env)

@@ -16,12 +16,15 @@ from msgspec.structs import replace
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import convert, inside, suggest
 from hb_runtime.environment import Environment
+from hb_runtime.home_assistant.server import Server
 
 from .base import Input, MeasuredOptions, Options
+from .entity import EntityInput
 from .waveform import Measure
 
 KINDS = {  # the key that marks a kind in a sensor's table, and its input
     "mqtt": ".mqtt:MqttInput",
+    "entity": ".entity:EntityInput",
     "file": ".file:FileInput",
     "onewire": ".onewire:OneWireInput",
     "command": ".command:CommandInput",
@@ -80,8 +83,8 @@ def parse_sensor(table: object, folder: Path) -> SensorConfig:
 class Inputs:
     """Connects a program's sensors to its inputs. Sensors with one source share an input, even across agents."""
 
-    def __init__(self, folder: Path, env: Environment) -> None:
-        self._folder, self._env = folder.absolute(), env
+    def __init__(self, folder: Path, env: Environment, home_assistant: Server | None = None) -> None:
+        self._folder, self._env, self._home_assistant = folder.absolute(), env, home_assistant
         self._by_source: dict[tuple[str, Hashable], Input[Any]] = {}
 
     def add(self, name: str, config: SensorConfig) -> Sensor:
@@ -89,7 +92,9 @@ class Inputs:
         source = config.kind, config.options.source
         if source not in self._by_source:
             with inside(config.kind):
-                self._by_source[source] = _input_class(config.kind)(config.options, self._folder, self._env)
+                new = self._by_source[source] = _input_class(config.kind)(config.options, self._folder, self._env)
+                if isinstance(new, EntityInput):
+                    new.use(self._home_assistant)
         sensor = Sensor(name, config.options.features, config.fingerprint)
         self._by_source[source].add(sensor, config.options)
         return sensor

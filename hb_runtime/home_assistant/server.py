@@ -48,6 +48,11 @@ class Server:
         return f"{_SOCKET_SCHEMES[parts.scheme]}://{parts.netloc}{path}"
 
 
+def check_entity(entity: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*\.[a-z0-9]+(_[a-z0-9]+)*", entity):
+        raise ValueError(f'{entity!r:.60} is not an entity id; write one such as "sensor.washer_power"')
+
+
 class ServerTable(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[home_assistant]` table of a config: an address, and where to find the token."""
 

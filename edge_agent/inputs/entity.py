@@ -1,0 +1,83 @@
+"""The states and attributes of Home Assistant's entities."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from edge_agent.features.sensor import Sensor
+from hb_runtime.config_file import SettingError, inside
+from hb_runtime.home_assistant.server import NO_TABLE, Server, State, check_entity
+from protocol import units
+
+from .base import Input, MeasuredOptions, NoValue
+
+
+class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
+    """Holds the keys of an `entity` sensor. It reads the state, or with `field` or `query`, an attribute."""
+
+    entity: str
+
+    def check(self, folder: Path) -> None:
+        if self.key is not None:
+            raise SettingError("key", "is for messages about parts, and an entity has one state; leave it out")
+        super().check(folder)
+        with inside("entity"):
+            check_entity(self.entity)
+
+    def document(self, state: State) -> object:
+        """What the sensor's value is picked from. A number keeps its unit, as a user may change that from W to kW."""
+        if self.field is not None or self.query is not None:
+            return state.state if state.state == "unavailable" else state.attributes
+        unit = state.attributes.get("unit_of_measurement")
+        with suppress(ValueError):
+            if isinstance(unit, str) and units.is_known(unit) and math.isfinite(float(state.state)):
+                return f"{state.state} {unit}"
+        return state.state
+
+    def feed_state(self, sensor: Sensor, state: State, now: float, *, retained: bool = False) -> None:
+        """Home Assistant always gives the whole state, so what that lacks is missing."""
+        try:
+            self.feed(sensor, self.document(state), now, retained=retained)
+        except NoValue as error:
+            sensor.report(None, now, retained=retained, problem=str(error))
+
+
+class EntityInput(Input[EntityOptions]):
+    """Follows the entities of all of a program's sensors, over one connection."""
+
+    OPTIONS = EntityOptions
+
+    def use(self, server: Server | None) -> None:
+        """Called before `add`. Raises ValueError."""
+        from hb_runtime.home_assistant.link import HomeAssistantLink
+
+        if server is None:
+            raise ValueError(NO_TABLE)
+        self._link = HomeAssistantLink(server)
+
+    def add(self, sensor: Sensor, options: EntityOptions) -> None:
+        last: object = None
+
+        def on_state(state: State | None, is_copy: bool) -> None:
+            nonlocal last
+            before, last, now = last, state and options.document(state), self._env.now()
+            if state is None:
+                sensor.report(None, now, retained=True, problem=self._link.why_no_state(options.entity))
+            elif last != before:  # a change of attributes alone is no report of the state
+                options.feed_state(sensor, state, now, retained=is_copy)
+            if (state is None) != (before is None):
+                sensor.listen(state is not None, now)
+
+        sensor.listen(False, self._env.now())
+        sensor.explain = lambda now: self._link.problem or (f"{options.entity} is {last}" if _is_word(last) else "")
+        self._link.watch(options.entity, on_state)
+
+    def start(self) -> None:
+        self._link.start()
+
+    def stop(self, now: float) -> None:
+        self._link.stop()
+
+
+def _is_word(document: object) -> bool:
+    return document in ("unavailable", "unknown")
