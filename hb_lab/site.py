@@ -15,7 +15,7 @@ from edge_agent import run as agent
 
 from .world import LONG_AGO, Program, World
 
-LEAVES: Final = ("decision", "state", "question", "questions", "receipt")
+LEAVES: Final = ("decision", "state", "change", "question", "questions", "asking", "receipt")
 
 
 class Site:

@@ -37,6 +37,13 @@ class Decision(Struct):
     unusual: float = 0.0
 
 
+class Change(Struct):
+    """The payload of `change`: `state` has become another class."""
+
+    class_: str = field(name="class")
+    previous: str | None
+
+
 class Question(Struct):
     """The payload of `question`: a request for a round's true class."""
 
@@ -55,6 +62,21 @@ class OpenQuestions(Struct):
 
     open: int
     latest: Question | None
+
+
+class Asking(Struct):
+    """The payload of `asking`: whether the task asks questions, and how many."""
+
+    paused: bool
+    budget: str
+    per_day: float | None  # None for a budget that is not counted in time
+
+
+class SetAsking(Struct, forbid_unknown_fields=True):
+    """The payload of `set`: what to change about the questions."""
+
+    paused: bool | None = None
+    budget: Annotated[str, Meta(max_length=limits.NAME_LENGTH)] | None = None
 
 
 class Answer(Struct, omit_defaults=True, rename={"class_": "class", "start": "from", "end": "to", "length": "for"}):
@@ -169,6 +191,14 @@ def parse_trigger(payload: bytes) -> str | None:
     """The key, if the trigger has one."""
     check_size(payload)
     return _text(_object(payload), "key") if payload.strip() else None
+
+
+def parse_set(payload: bytes) -> SetAsking:
+    check_size(payload)
+    try:
+        return msgspec.convert(_object(payload), SetAsking, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadMessage("malformed", f'{error}; write {{"paused": true}} or {{"budget": "10/day"}}') from error
 
 
 def _object(payload: bytes) -> dict[str, Any]:

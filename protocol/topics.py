@@ -9,6 +9,21 @@ from . import limits
 DEFAULT_PREFIX = "hb"
 UNFIT_IN_NAME = re.compile(r"[/\\+#]|^[_$. ]| $")
 
+Leaf = Literal[
+    "decision",
+    "state",
+    "change",
+    "question",
+    "questions",
+    "answer",
+    "receipt",
+    "trigger",
+    "set",
+    "asking",
+    "all",
+    "gateway",
+]
+
 
 class Send(Protocol):
     """Publish a message, or drop it if the link is down."""
@@ -49,10 +64,7 @@ class Topics:
     prefix: str
     task: str
 
-    def __getitem__(
-        self,
-        leaf: Literal["decision", "state", "question", "questions", "answer", "receipt", "trigger", "all", "gateway"],
-    ) -> str:
+    def __getitem__(self, leaf: Leaf) -> str:
         return f"{self.prefix}/{self.task}/{leaf}"
 
     def to_agent(self, agent: str) -> str:

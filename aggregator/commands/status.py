@@ -50,7 +50,10 @@ def _facts(status: Status) -> list[tuple[str, str]]:
         ("decision", _decision(status["decision"])),
         ("accuracy", _accuracy(status)),
         ("so far", f"{count(status['rounds'], 'round')}, {count(status['labels'], 'label')}"),
-        ("questions", f"{status['open_questions']} open; budget {status['budget']}{left}"),
+        (
+            "questions",
+            f"{status['open_questions']} open; budget {status['budget']}{left}" + "; paused" * status["paused"],
+        ),
     ]
     if span := status["span"]:
         facts.append(("span", f"{span['class']} until {local_time(span['to'])}; `label --stop` ends it"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aggregator.asking.budget import Budget
 from aggregator.asking.policy import Asker
 from aggregator.fusion import Ensemble, Fused
 from hb_maths.model import Memo, Plain
@@ -42,6 +43,7 @@ class DecisionEngine:
     def __init__(self, settings: TaskSettings, ensemble: Callable[[], Ensemble], now: float = 0.0) -> None:
         self._settings, self._ensemble = settings, ensemble
         self.asker = Asker(settings.spec, settings.budget, settings.spot_checks)
+        self.budget, self.paused = settings.budget, False
         self.open_questions: dict[int, float] = {}  # when the round of each opened, oldest first
         self._now, self._quiet = now, False
         self._waking = 0.0  # seconds that the budget has yet to be paid for
@@ -55,6 +57,12 @@ class DecisionEngine:
                 self._waking += (now - self._now) / (hours.waking_share if hours else 1)
             self._now = now
 
+    def set_budget(self, budget: Budget) -> None:
+        """The questions in hand, and all that is known of earlier ones, stay."""
+        state, self.budget = self.asker.dump(), budget
+        self.asker = Asker(self._settings.spec, budget, self._settings.spot_checks)
+        self.asker.load(state)
+
     def open_round(self) -> float:
         """Returns the task's age in budget intervals, which is the learners' clock."""
         if self._settings.lockstep:
@@ -66,9 +74,9 @@ class DecisionEngine:
 
     def decide(self, votes: Votes, abstained: Mapping[str, str], *, may_ask: bool = True) -> Verdict:
         """`may_ask` is false when nobody could answer, or somebody has. Follow a question up with `asked`."""
-        may_ask = may_ask and not self._quiet
+        may_ask = may_ask and not (self._quiet or self.paused)
         if not votes:
-            why: Why | None = "all" if may_ask and self._settings.budget == "all" else None
+            why: Why | None = "all" if may_ask and self.budget == "all" else None
             return Verdict(None, None, _why_no_decision(abstained), why)
         ensemble = self._ensemble()
         fused, memo = ensemble.decide(votes)
@@ -116,7 +124,7 @@ class DecisionEngine:
         self._waking = state["waking"]
 
     def _is_held_back(self) -> bool:
-        per_second = self._settings.budget.per_second
+        per_second = self.budget.per_second
         if not (self.open_questions and self._settings.every and per_second):
             return False
         return (self._now - next(reversed(self.open_questions.values()))) * per_second < HOLD_BACK

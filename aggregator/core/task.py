@@ -22,6 +22,7 @@ from .labels.external_sources import DeviceLabeller, key_in
 from .labels.intake import AnswerIntake
 from .records import Round
 from .rounds.collector import OpenRound, VoteCollector
+from .rounds.controls import AskingControls
 from .rounds.decisions import Decisions
 from .rounds.questions import Questions
 from .rounds.stored_ensemble import StoredEnsemble
@@ -50,6 +51,7 @@ class TaskCore:
         self._election, self._membership = GatewayElection(context), Membership(context, self._stored.forget)
         self._rounds, self._questions = VoteCollector(context, self._membership), Questions(context, self._engine)
         self._decisions = Decisions(context, self._membership, self._stored, self._questions)
+        self._controls = AskingControls(context, self._engine)
         self._delivery = LabelDelivery(context, self._membership)
         self._answers = AnswerIntake(
             context, self._rounds, self._questions, self._stored, self._delivery, self._membership
@@ -62,6 +64,7 @@ class TaskCore:
             (Topics(topics.prefix, "+").availability("+"), self._on_availability),
             (topics["trigger"], self._on_trigger),
             (topics["answer"], self._on_answer),
+            (topics["set"], self._on_set),
         ]
         if settings.trigger_from:
             takers.append((settings.trigger_from.mqtt, self._on_station))
@@ -121,7 +124,10 @@ class TaskCore:
             "serving": self._election.serving,
             "rounds": self._decisions.count,
             "state": self._decisions.debouncer.state,
-            "budget_left": int(self._engine.asker.bucket.tokens) if context.settings.budget.is_bucket else None,
+            "budget_left": int(self._engine.asker.bucket.tokens) if self._engine.budget.is_bucket else None,
+            "budget": str(self._engine.budget),
+            "configured_budget": str(context.settings.budget),
+            "paused": self._engine.paused,
             "agents": self._membership.report(),
             "span": self._answers.spans.report(),
             "clusters": ensemble.clusters.groups,
@@ -200,6 +206,10 @@ class TaskCore:
         _refuse_if(retained)
         self._when_serving(lambda: self._take(self._answers.parse(payload)))
 
+    def _on_set(self, _topic: str, payload: bytes, retained: bool) -> None:
+        _refuse_if(retained)
+        self._when_serving(partial(self._controls.set, payload))
+
     def _on_labeller(self, _topic: str, payload: bytes, retained: bool) -> None:
         if labeller := self._labeller:
             self._when_serving(lambda: self._take(labeller.receive(payload, retained)))
@@ -217,7 +227,7 @@ class TaskCore:
         self._election.on("waited")
         if not self._election.serving:
             return
-        for part in (self._rounds.numbers, self._questions, self._decisions.debouncer):
+        for part in (self._rounds.numbers, self._questions, self._controls, self._decisions.debouncer):
             part.announce()  # the broker may have lost what it retained
         if (every := context.settings.every) and not context.settings.lockstep:
             self._timer = context.now + min(every, STAGGER) * chance(context.name)

@@ -21,6 +21,7 @@ _NOT_YET_RUN: dict[str, Any] = {
     "rounds": 0,
     "state": None,
     "budget_left": None,
+    "paused": False,
     "agents": {},
     "span": None,
     "clusters": [],
@@ -47,6 +48,7 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None) -> 
         labels = count(db)
         questions = db.execute("SELECT count(*) FROM rounds WHERE open_until IS NOT NULL").fetchone()[0]
     report.pop("latency", None)
+    was_configured = report.pop("configured_budget", None)
     return report | {
         "running": running,
         "serving": running and report["serving"],
@@ -57,7 +59,7 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None) -> 
         "labels": labels,
         "labels_by_class": {name: by_class.get(name, 0) for name in settings.classes},
         "open_questions": questions,
-        "budget": str(settings.budget),
+        "budget": report["budget"] if was_configured == settings.budget else str(settings.budget),
         "spot_checks": len(checks),
         "accuracy": spot_checks.measure(checks, settings.classes),
         "agents": {name: _agent(agent, running) for name, agent in report["agents"].items()},

@@ -1,6 +1,7 @@
-"""The `state` topic: the decision, steadied so that a light does not flap."""
+"""The `state` topic: the decision, steadied so that a light does not flap. And `change`, which tells of each once."""
 
 from aggregator.core.context import Context
+from protocol import public
 
 UNKNOWN = "unknown"
 
@@ -15,6 +16,7 @@ class Debouncer:
         self.state, self._doubted_since = context.store.get("steady") or (None, None)
         if self.state not in context.settings.classes:
             self.state = None
+        self._last_class: str | None = context.store.get("last_class") or self.state  # it outlasts a spell of unknown
 
     def save(self) -> None:
         self._context.store.put("steady", [self.state, self._doubted_since])
@@ -32,6 +34,13 @@ class Debouncer:
         if urgent or self.state is None or now - self._doubted_since >= (settings.output.hold or 0):
             self.state, self._doubted_since = backed, None
             self.announce()
+            if backed and backed != self._last_class:
+                self._tell_of_change(backed)
 
     def announce(self) -> None:
         self._context.send(self._context.topics["state"], (self.state or UNKNOWN).encode(), qos=1, retain=True)
+
+    def _tell_of_change(self, class_: str) -> None:
+        change, self._last_class = public.Change(class_, self._last_class), class_
+        self._context.store.put("last_class", class_)
+        self._context.send(self._context.topics["change"], public.encode(change), qos=1)
