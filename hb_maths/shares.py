@@ -1,13 +1,22 @@
 """Class probabilities as plain lists. For a handful of numbers in every round, these are quicker than numpy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import mul
 
 
 def normalised(weights: Sequence[float]) -> list[float]:
     total = sum(weights)
     return [weight / total for weight in weights]
+
+
+def in_whole_percents(shares: Mapping[str, float]) -> dict[str, float]:
+    """Rounded by largest remainder, so that what is shown adds up as the shares do."""
+    percents = {name: math.floor(100 * share) for name, share in shares.items()}
+    spare = round(100 * sum(shares.values())) - sum(percents.values())
+    for name in sorted(shares, key=lambda name: percents[name] - 100 * shares[name])[:spare]:
+        percents[name] += 1
+    return {name: percent / 100 for name, percent in percents.items()}
 
 
 def softmax(scores: Sequence[float]) -> list[float]:

@@ -9,6 +9,7 @@ import click
 from aggregator.asking.spot_checks import FEWEST
 from aggregator.config import load
 from aggregator.queries import status_of
+from hb_maths.shares import in_whole_percents
 from hb_runtime.commands import json_option
 from hb_runtime.terminal import count, local_time, percent, print_table, printable
 
@@ -101,12 +102,13 @@ def _print_agents(task: str, status: Status) -> None:
         click.echo(f'  No agent has joined. Run `edge-agent run` on a config with task = "{task}".')
         return
     votes = (status["decision"] or {}).get("votes", {})
+    weights = in_whole_percents({name: agent["weight"] for name, agent in status["agents"].items()})
     rows = []
     for name, agent in status["agents"].items():
         notes = [agent["reason"]] if agent["online"] else [f"last heard {local_time(agent['last_contact'])}"]
         if unlearnt := agent["labels_unlearnt"]:
             notes.append(f"had no reading for {count(unlearnt, 'label')}")
-        online, weight = "yes" if agent["online"] else "no", percent(agent["weight"], 0)
+        online, weight = "yes" if agent["online"] else "no", percent(weights[name], 0)
         rows.append(
             [name, online, votes.get(name, "-"), weight, agent["labels_applied"], "; ".join(filter(None, notes))]
         )

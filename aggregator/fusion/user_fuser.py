@@ -62,7 +62,8 @@ class _Guarded(GuardedModel, Fuser):
         weights = {agent: float(said.weights[agent]) for agent in votes if agent in said.weights}
         if said.choice not in range(len(probs)) or not all(0 <= weight < math.inf for weight in weights.values()):
             raise ValueError("its choice must be the index of a class, and its weights finite and not negative")
-        return Fused(probs, int(said.choice), weights), memo
+        total = max(1.0, sum(weights.values()))  # they are shown as shares
+        return Fused(probs, int(said.choice), {agent: weight / total for agent, weight in weights.items()}), memo
 
     def learn(self, memo: Memo, y: int) -> None:
         if memo is not None:

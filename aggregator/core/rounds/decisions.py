@@ -76,9 +76,8 @@ class Decisions:
         return {"bounds": LATENCY_BOUNDS, "counts": self._latencies, "sum": self._latency_sum}
 
     def _note(self, round: Round) -> None:
-        for agent, vote in round.detail.votes.items():
-            if member := self._membership.members.get(agent):
-                member.weight = vote.weight
+        for agent, member in self._membership.members.items():
+            member.weight = vote.weight if (vote := round.detail.votes.get(agent)) else 0.0
         latency = self._context.now - round.at
         self._latencies[bisect.bisect_left(LATENCY_BOUNDS, latency)] += 1
         self._latency_sum += latency

@@ -95,3 +95,13 @@ def test_a_uniform_agent_is_not_blamed_for_its_guesses_before_the_first_label(si
     for co2, truth in rounds[:4]:
         site.publish("room/desk", {"co2": co2})
         assert site.trigger()["class"] == truth
+
+
+def test_the_weights_add_up_when_an_agent_has_gone(site):
+    site.gateway('[task.office]\nclasses = ["empty", "occupied"]\nclusters = "off"\n')
+    agents = [site.agent(DESK.replace(".desk", f".{name}")) for name in "abc"]
+    site.publish("room/desk", {"co2": 500})
+    site.run(5), site.trigger()
+    site.world.stop(agents[0])
+    site.run(5), site.trigger()
+    assert [agent["weight"] for agent in site.status()["agents"].values()] == pytest.approx([0, 0.5, 0.5])
