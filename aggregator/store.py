@@ -89,6 +89,9 @@ class TaskStore(journal.Journal):
             return self._first("WHERE number >= ? ORDER BY number DESC", self._newest)
         return self._first("WHERE key = ? ORDER BY number DESC", key)
 
+    def latest_round_by(self, wall: float) -> Round | None:
+        return self._first("WHERE wall <= ? ORDER BY wall DESC", wall)
+
     def rounds_around(self, number: int) -> tuple[Round | None, Round | None]:
         before = self._first("WHERE number < ? ORDER BY number DESC", number)
         return before, self._first("WHERE number > ? ORDER BY number", number)

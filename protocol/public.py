@@ -93,8 +93,10 @@ class Answer(Struct, omit_defaults=True, rename={"class_": "class", "start": "fr
     skip: bool = False
     spot_check: bool = False
     id: AnswerId | None = None
-    of: AnswerId | None = None  # the id of the answer that a withdrawal takes back
+    of: AnswerId | None = None  # the id of the answer that a withdrawal takes back, or whose span is to stop
     stop: bool = False  # ends the running span, and keeps its labels
+    given: datetime | None = None  # when the person answered, which is what "now" means if it arrives late
+    past: bool = False  # it is about its round's own moment, even if that round's question asks about now
 
     @property
     def is_span(self) -> bool:
@@ -164,7 +166,7 @@ def parse_answer(payload: bytes) -> Answer:
     try:
         for name in ("key", "class"):
             document[name] = _text(document, name)
-        for name in ("time", "from", "to"):
+        for name in ("time", "from", "to", "given"):
             document[name] = _time(document, name)
         if document.get("for") is not None:
             Duration.parse(document["for"])
@@ -173,8 +175,8 @@ def parse_answer(payload: bytes) -> Answer:
         raise BadAnswer(str(error), document) from error
     if answer.class_ is None and not (answer.withdraw or answer.skip or answer.stop):
         raise BadAnswer('"class" is missing', document)
-    if answer.of is not None and (not answer.withdraw or answer.skip or answer.names_moment):
-        raise BadAnswer('"of" goes with "withdraw" alone, as in {"withdraw": true, "of": "a1"}', document)
+    if answer.of is not None and (not (answer.withdraw or answer.stop) or answer.skip or answer.names_moment):
+        raise BadAnswer('"of" goes with "withdraw" or "stop" alone, as in {"withdraw": true, "of": "a1"}', document)
     if answer.stop and (answer.class_ is not None or answer.withdraw or answer.skip or answer.names_moment):
         raise BadAnswer('"stop" stands alone, as in {"stop": true}', document)
     if answer.is_span and (answer.round is not None or answer.key or answer.time):

@@ -1,6 +1,7 @@
 """Which round an answer is about, or why it is refused."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -44,7 +45,7 @@ class AnswerResolver:
     def resolve(self, answer: Answer, decided: Round | None) -> Placement | Wait:
         """`decided` is the round that the answer has waited for. With one, it never waits again."""
         if answer.stop:
-            return Placement([], "stopped", span=RunningSpan()) if self._spans.running else Placement([])
+            return self._spans.stop(answer.of, self._given_long_ago(answer))
         if answer.of is not None:
             return self._taken_back(str(answer.of))
         if answer.round is not None or answer.key is not None:
@@ -52,9 +53,9 @@ class AnswerResolver:
         if answer.skip:
             raise BadMessage("malformed", '"skip" needs the round of a question')
         if answer.is_span:
-            return self._spans.resolve(answer)
+            return self._spans.resolve(answer, self._given_long_ago(answer))
         if answer.time:
-            return self._teachable(answer, self._spans.round_at(_seconds(answer), labelled=answer.withdraw))
+            return self._teachable(answer, self._spans.round_at(_seconds(answer.time), labelled=answer.withdraw))
         if answer.withdraw:
             return self._latest_label()
         questions = self._questions.open if self._context.settings.teaching.answers == "now" else {}
@@ -94,7 +95,8 @@ class AnswerResolver:
             raise self._missing(answer)
         if answer.skip:
             return Placement([round], "skipped")
-        if self._context.settings.teaching.answers == "asked" or not round.why or store.label_of(round.number):
+        asks_about_now = round.why and self._context.settings.teaching.answers == "now"
+        if answer.past or not asks_about_now or store.label_of(round.number):
             return self._teachable(answer, round)
         if round.moved_to is not None or answer.withdraw:  # the same question is answered again
             return self._teachable(answer, store.round(round.moved_to or round.number) or round)
@@ -121,6 +123,8 @@ class AnswerResolver:
 
     def _now(self, answer: Answer, decided: Round | None, now_question: Round | None) -> Placement | Wait:
         context = self._context
+        if not decided and (given := self._given_long_ago(answer)):
+            decided = self._round_of_then(given)
         round = decided or context.store.latest_round()
         stale = not (round and round.detail.votes) or round.run != context.run or context.now - round.at > STILL_NOW
         if not decided and self._rounds.open:
@@ -131,6 +135,18 @@ class AnswerResolver:
             raise self._missing(answer)
         span = RunningSpan() if self._spans.is_contradicted_by(answer.class_) else None  # which ends it
         return Placement(self._teachable(answer, round).rounds, now_question=now_question, span=span)
+
+    def _given_long_ago(self, answer: Answer) -> float | None:
+        """When the person answered, if that is no longer now."""
+        given = _seconds(answer.given) if answer.given else None
+        return given if given and self._context.wall() - given > STILL_NOW else None
+
+    def _round_of_then(self, wall: float) -> Round:
+        if self._context.settings.every:
+            return self._spans.round_at(wall)
+        if round := self._context.store.latest_round_by(wall):
+            return round
+        raise BadMessage("unknown-round", "there had been no round when the answer was given")
 
     def _teachable(self, answer: Answer, round: Round) -> Placement:
         store = self._context.store
@@ -157,8 +173,8 @@ def _wait_for(round: OpenRound) -> Wait:
     return Wait(round)
 
 
-def _seconds(answer: Answer) -> float:
+def _seconds(time: datetime) -> float:
     try:
-        return answer.time.timestamp() if answer.time else 0.0
+        return time.timestamp()
     except (ValueError, OverflowError, OSError) as error:
         raise BadMessage("malformed", f"the time is out of range: {error}") from error

@@ -67,13 +67,16 @@ class AnswerIntake:
             self._label(Answer(span.truth), Placement([decided], span_id=span.id), confirm=False)
 
     def _with_warning(self, answer: Answer, placement: Placement) -> Placement:
-        rounds = placement.rounds
-        if answer.withdraw or answer.skip or not rounds or any(map(self._membership.has_reading_of, rounds)):
+        if answer.withdraw or answer.skip or answer.stop:
             return placement
-        why = (
-            "those that voted have since been reset or removed" if rounds[-1].detail.votes else rounds[-1].detail.reason
-        )
-        return replace(placement, warning=f"no agent can learn from this answer: {why}")
+        rounds, warnings = placement.rounds, [placement.warning]
+        if rounds and not any(map(self._membership.has_reading_of, rounds)):
+            detail = rounds[-1].detail
+            why = "those that voted have since been reset or removed" if detail.votes else detail.reason
+            warnings = [f"no agent can learn from this answer: {why}"]
+        if placement.span and (running := self.spans.running):
+            warnings.append(f'it ends the span of "{running.truth}" that was running')
+        return replace(placement, warning="; ".join(filter(None, warnings)) or None)
 
     def _label(self, answer: Answer, placement: Placement, *, confirm: bool = True) -> None:
         done = log.commit(self._context, self._ensemble, self._questions.open, answer, placement)

@@ -33,6 +33,7 @@ class Committed:
     closed: list[int]  # rounds whose question it closed
     first: list[int] = field(default_factory=list)  # rounds that got their first label
     out_of_reach: int = 0  # labels that it replaced, and that the models can no longer take back
+    revived: int = 0  # rounds of a span whose label had been withdrawn
 
 
 def commit(
@@ -55,7 +56,9 @@ def commit(
                 done.out_of_reach += was is not None and not ensemble.can_take_back(round.number)
                 done.first += [] if earlier else [round.number]
                 ensemble.write(round.number, truth)
-                receipt.status = "withdrawn" if answer.withdraw else "corrected" if was else "learnt"
+                if not answer.stop:
+                    receipt.status = "withdrawn" if answer.withdraw else "corrected" if was else "learnt"
+                done.revived += bool(answer.is_span and earlier and truth and not was)
                 receipt.replaced += bool(answer.is_span and was and truth)
             for number in closed:
                 store.close_question(number)
@@ -100,12 +103,14 @@ def _warnings(placement: Placement, done: Committed, labels: int) -> Iterator[st
         yield placement.warning
     if placement.takes_back is not None and placement.rounds and not labels:
         yield "the label stays as it is, because of another answer about the same round"
+    if done.revived:
+        yield f"{done.revived} of these rounds had a label that was withdrawn"
     if done.out_of_reach:
         yield f"only the latest {REACH} labels can be unlearnt, so the models keep {done.out_of_reach:,} of these"
 
 
 def _receipt(answer: Answer, placement: Placement) -> Receipt:
     rounds = placement.rounds
-    if answer.is_span or len(rounds) != 1:
+    if answer.is_span or answer.stop or len(rounds) != 1:
         return Receipt(True, placement.outcome, rounds=[round.number for round in rounds], id=answer.id)
     return Receipt(True, placement.outcome, rounds[0].number, key=rounds[0].key, id=answer.id)

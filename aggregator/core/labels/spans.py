@@ -10,7 +10,7 @@ from aggregator.core.records import Round, RunningSpan
 from aggregator.core.rounds.collector import SAMPLE_EVERY
 from protocol import limits
 from protocol.errors import BadMessage
-from protocol.public import Answer, timestamp
+from protocol.public import Answer, AnswerId, timestamp
 
 from .log import Placement
 
@@ -58,10 +58,11 @@ class Spans:
             return round
         raise BadMessage("too-old", "no readings are kept from that time: it is too long ago, or no round ran then")
 
-    def resolve(self, answer: Answer) -> Placement:
+    def resolve(self, answer: Answer, given: float | None) -> Placement:
+        """`given` is when the person answered, if the answer comes late."""
         context, wall = self._context, self._context.wall()
         try:
-            start, end = answer.span(wall)
+            start, end = answer.span(given or wall)
         except (ValueError, OverflowError, OSError) as error:
             raise BadMessage("malformed", str(error)) from error
         times = [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
@@ -78,6 +79,15 @@ class Spans:
         if not (rounds or end > wall or context.store.teachable_near(end, start, end, context.now)):
             raise BadMessage("too-old", "no readings are kept from that span: it is too long ago, or no round ran then")
         return Placement(rounds)
+
+    def stop(self, id: AnswerId | None, given: float | None) -> Placement:
+        """If the word to stop comes late, the labels that the span has given since are taken back."""
+        span, store = self._span, self._context.store
+        if not span.truth or (id is not None and str(id) != span.id):
+            return Placement([])
+        since = [round for round in store.answered_rounds(span.id) if given and round.wall > given]
+        since = [round for round in since if (found := store.label_of(round.number)) and found[0].truth == span.truth]
+        return Placement(since, "stopped", span=RunningSpan()) if self.running or since else Placement([])
 
     def is_contradicted_by(self, truth_now: str | None) -> bool:
         span = self.running

@@ -203,3 +203,55 @@ def test_an_answer_that_no_agent_can_learn_from_is_stored_with_a_warning(site):
     site.agent('state_dir = "new-card"\n' + DESK)
     site.run(5)
     assert "reset or removed" in site.answer({"round": 3, "class": "empty"})["warning"]
+
+
+def test_an_answer_that_arrives_late_is_about_the_moment_it_was_given(site):
+    start(site)
+    given, then = timestamp(site.world.wall()), site.last("decision")["round"]
+    site.run(10 * MINUTE)
+    assert site.answer({"class": "empty", "given": given})["round"] in (then, then + 1)
+    assert site.answer({"class": "empty", "given": timestamp(site.world.wall() - 5)})["round"] >= then + 30
+    site.answer({"class": "empty", "for": "20m", "given": given})
+    assert site.status()["span"]["from"] == given
+
+
+def test_a_late_answer_about_now_never_goes_to_a_later_part(site):
+    start(site, TASK)
+    site.trigger(key="meant")
+    site.run(10 * MINUTE)
+    given = timestamp(site.world.wall())
+    site.run(1)
+    site.trigger(key="next")
+    site.run(MINUTE)
+    assert site.answer({"class": "empty", "given": given})["key"] == "meant"
+    assert site.answer({"class": "empty", "given": "2026-01-01T00:00"})["status"] == "unknown-round"
+
+
+@pytest.mark.parametrize("late", [6, 30], ids=["it still runs", "it has ended"])
+def test_a_late_stop_takes_back_what_the_span_gave_meanwhile(site, late):
+    start(site)
+    site.answer({"class": "occupied", "for": "20m", "id": "mine"})
+    site.run(6 * MINUTE)
+    given = timestamp(site.world.wall())
+    site.run(late * MINUTE)
+    assert site.answer({"stop": True, "of": "another", "given": given})["status"] == "repeated"
+    assert site.answer({"stop": True, "of": "mine", "given": given})["status"] == "stopped"
+    assert (standing(site), site.status()["span"]) == ((0, 3), None)
+
+
+def test_a_round_can_be_labelled_itself_where_questions_are_about_now(site):
+    start(site, TASK.replace('"none"', '"all"') + 'teaching.answers = "now"')
+    first, second, third = (site.trigger()["round"] for _ in range(3))
+    assert site.answer({"round": first, "class": "empty", "past": True})["round"] == first
+    assert site.answer({"round": second, "class": "empty"})["round"] == third
+
+
+def test_a_receipt_tells_of_a_span_that_ends_and_of_withdrawn_labels(site):
+    start(site, TASK)
+    begun = site.world.wall()
+    site.run(1), site.trigger(), site.answer("empty"), site.answer({"withdraw": True}), site.run(1)
+    assert (
+        "1 of these rounds had a label that was withdrawn" in site.answer(since(begun) | {"class": "empty"})["warning"]
+    )
+    assert "warning" not in site.answer({"class": "occupied", "for": "20m"})
+    assert 'ends the span of "occupied"' in site.answer("empty")["warning"]
