@@ -17,7 +17,7 @@ class HomeAssistant:
 
     def __init__(self, topics: Topics, classes: Sequence[str], availability: str, send: Send) -> None:
         self._send = send
-        node = "_".join(map(_as_id, [*topics.prefix.split("/"), topics.task]))
+        node = node_of(topics)
         shared = {
             "device": {"identifiers": [node], "name": topics.task, "manufacturer": "hedged-bandits", "model": "task"},
             "availability_topic": availability,
@@ -95,6 +95,11 @@ def _entities(topics: Topics, classes: Sequence[str]) -> Iterator[tuple[str, str
             "qos": 1,
         }
         yield "button", f"is_{_as_id(name)}", button
+
+
+def node_of(topics: Topics) -> str:
+    """The id of a task's device, which is also a level of its discovery topics."""
+    return "_".join(map(_as_id, [*topics.prefix.split("/"), topics.task]))
 
 
 def _as_id(name: str) -> str:
