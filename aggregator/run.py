@@ -1,12 +1,13 @@
 """The gateway live: its tasks joined to the broker and the outlets."""
 
 import logging
+from dataclasses import replace
 
 from hb_runtime.environment import Environment
-from hb_runtime.loop import Node
+from hb_runtime.loop import IdleNode, Node
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
-from hb_runtime.store import state_files
+from hb_runtime.store import readers, state_files
 from protocol.errors import Displaced
 
 from .config import Config
@@ -18,6 +19,22 @@ from .web.health import HealthMonitor
 from .web.server import serving
 
 log = logging.getLogger(__name__)
+
+
+class ReaderWatch(IdleNode):
+    """Lets the tasks hold their commits back, and has them made as soon as somebody wants to read."""
+
+    def __init__(self, config: Config, env: Environment) -> None:
+        self._commits, self._due = readers.LazyCommits(config.state_dir / "tasks"), env.now()
+        env.cleanup.callback(self._commits.close)
+        self.env = replace(env, hold_back=self._commits.hold_back)
+
+    def next_wake(self) -> float:
+        return self._due
+
+    def wake(self, now: float) -> None:
+        self._due = now + readers.LOOK_EVERY
+        self._commits.look()
 
 
 def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -> list[Node]:
@@ -37,7 +54,8 @@ def run(config: Config) -> None:
     env = Environment(plcs.send if config.plcs else link.send)
     _mention_new_tasks(config)
     with env.cleanup:
-        nodes = assemble(config, env)
+        watch = ReaderWatch(config, env)
+        nodes = [*assemble(config, watch.env), watch]
         runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
         if config.plcs:  # here and not in `assemble`, as a replay must never write to a machine
             plcs.start(lambda task: runners[task].report["serving"])

@@ -1,19 +1,23 @@
 """Where a task's state lives, and its format."""
 
+import sqlite3
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from hb_runtime.store import journal, state_files
+from hb_runtime.store.checks import checksum, verified, with_checksum
+from hb_runtime.store.migrations import Migrations
 from protocol.messages import Label
 from protocol.public import Receipt
 
 from .core.records import Detail, Kept, Round
 
-MIGRATIONS = (
-    journal.TABLES
-    + """
+T = TypeVar("T")
+
+_TABLES = """
 CREATE TABLE rounds (
     number INTEGER PRIMARY KEY, run INTEGER NOT NULL, count INTEGER NOT NULL, at REAL NOT NULL, wall REAL NOT NULL,
     key TEXT, kept INTEGER NOT NULL, decision TEXT, confidence REAL NOT NULL, detail BLOB NOT NULL,
@@ -32,17 +36,44 @@ CREATE INDEX labels_run ON labels (run);
 CREATE VIEW standing_labels AS SELECT * FROM labels AS this WHERE truth IS NOT NULL
     AND NOT EXISTS (SELECT 1 FROM labels WHERE round = this.round AND number > this.number);
 CREATE TABLE receipts (answer_id TEXT PRIMARY KEY, receipt BLOB NOT NULL)
-""",
-    """
-CREATE TABLE answers (serial INTEGER PRIMARY KEY, id TEXT, round INTEGER NOT NULL, was TEXT);
-CREATE INDEX answers_id ON answers (id) WHERE id IS NOT NULL;
-CREATE INDEX answers_round ON answers (round, was)
-""",
+"""
+_ANSWERS = (
+    "CREATE TABLE answers (serial INTEGER PRIMARY KEY, id TEXT, round INTEGER NOT NULL, was TEXT)",
+    "CREATE INDEX answers_id ON answers (id) WHERE id IS NOT NULL",
+    "CREATE INDEX answers_round ON answers (round, was)",  # an index of `was` lets SQLite notice damage to it
 )
+
+
+def _to_format_2(db: sqlite3.Connection) -> None:
+    """Adds checksums. A decision's details that are already unreadable are blanked, so that they cost no label."""
+
+    def readable(detail: bytes) -> bytes:
+        try:
+            _DETAIL.decode(detail)
+        except (ValueError, TypeError, msgspec.DecodeError):
+            return _encode(Detail((), (), {}, {}, [], "the details were lost to a damaged disk"))
+        return detail
+
+    db.create_function("readable", 1, readable)
+    db.create_function("checksum_of", -1, lambda *values: checksum(values))
+    db.execute("UPDATE rounds SET detail = readable(detail) WHERE detail IS NOT readable(detail)")
+    for table in ("rounds", "labels", "receipts"):
+        columns = ", ".join(each[1] for each in db.execute(f"PRAGMA table_info({table})"))
+        db.execute(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0")
+        db.execute(f"UPDATE {table} SET checksum = checksum_of({columns})")
+    for statement in (journal.INDEX_CHECKPOINTS, *_ANSWERS):
+        db.execute(statement)
+
+
+MIGRATIONS: Migrations = (journal.TABLES + _TABLES, _to_format_2)
 
 DROP_AT_ONCE = 20_000  # rounds; more would hold up a decision
 RECEIPTS = 20_000  # answers whose retry is recognised by its id
 
+_ROUND_COLUMNS = (
+    *("number", "run", "count", "at", "wall", "key", "kept", "decision", "confidence", "detail"),
+    *("why", "open_until", "moved_to"),
+)
 _encode = msgspec.msgpack.Encoder().encode
 _DETAIL = msgspec.msgpack.Decoder(Detail)
 
@@ -52,8 +83,8 @@ def path_of(state_dir: Path, task: str) -> Path:
 
 
 def round_from(row: Any) -> Round:
-    """A row of `SELECT rounds.*`."""
-    number, run, count, at, wall, key, kept, decision, confidence, detail, *question = row
+    """A row of `SELECT rounds.*`. Raises msgspec.DecodeError if it is damaged."""
+    number, run, count, at, wall, key, kept, decision, confidence, detail, *question = verified(row)
     return Round(number, run, count, at, wall, key, Kept(kept), decision, confidence, _DETAIL.decode(detail), *question)
 
 
@@ -75,11 +106,11 @@ class TaskStore(journal.Journal):
 
     def put_round(self, round: Round) -> None:
         self._newest = max(self._newest, round.number)
-        self.db.write(
-            "INSERT INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        row = with_checksum(
             *(round.number, round.run, round.count, round.at, round.wall, round.key, int(round.kept), round.decision),
             *(round.confidence, _encode(round.detail), round.why, round.open_until, round.moved_to),
         )
+        self.db.write("INSERT INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     def round(self, number: int) -> Round | None:
         return self._first("WHERE number = ?", number)
@@ -112,16 +143,15 @@ class TaskStore(journal.Journal):
         return self._rounds("WHERE open_until IS NOT NULL ORDER BY number DESC LIMIT ?", limit)[::-1]
 
     def close_question(self, number: int, moved_to: int | None = None) -> None:
-        sql = "UPDATE rounds SET open_until = NULL, moved_to = coalesce(?, moved_to) WHERE number = ?"
-        self.db.write(sql, moved_to, number)
+        self._change_round(number, open_until=None, **({} if moved_to is None else {"moved_to": moved_to}))
 
     def add_label(self, label: Label, replaces: int | None, wall: float, spot_check: bool) -> None:
-        row = (*msgspec.structs.astuple(label), replaces, wall, spot_check)
-        self.db.write("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
-        self.db.write("UPDATE rounds SET kept = ? WHERE number = ?", int(Kept.LABELLED), label.round)
+        row = with_checksum(*msgspec.structs.astuple(label), replaces, wall, spot_check)
+        self.db.write("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        self._change_round(label.round, kept=int(Kept.LABELLED))
 
     def label_of(self, round: int) -> tuple[Label, bool] | None:
-        found = self.db.rows("SELECT * FROM labels WHERE round = ? ORDER BY number DESC LIMIT 1", round)
+        found = self._read(verified, "SELECT * FROM labels WHERE round = ? ORDER BY number DESC LIMIT 1", round)
         return (Label(*found[0][:5]), bool(found[0][-1])) if found else None
 
     def labelled_between(self, start: float, end: float, limit: int) -> list[Round]:
@@ -134,7 +164,7 @@ class TaskStore(journal.Journal):
         return self.labels_after(found[0][0] - 1, 1)[0] if found else None
 
     def labels_after(self, number: int, limit: int) -> list[Label]:
-        found = self.db.rows("SELECT * FROM labels WHERE number > ? ORDER BY number LIMIT ?", number, limit)
+        found = self._read(verified, "SELECT * FROM labels WHERE number > ? ORDER BY number LIMIT ?", number, limit)
         return [Label(*row[:5]) for row in found]
 
     def last_label(self, run: int | None = None) -> int:
@@ -171,16 +201,25 @@ class TaskStore(journal.Journal):
         return restored
 
     def receipt(self, answer_id: str) -> Receipt | None:
-        found = self.db.rows("SELECT receipt FROM receipts WHERE answer_id = ?", answer_id)
-        return msgspec.json.decode(found[0][0], type=Receipt) if found else None
+        found = self._read(verified, "SELECT * FROM receipts WHERE answer_id = ?", answer_id)
+        return msgspec.json.decode(found[0][1], type=Receipt) if found else None
 
     def put_receipt(self, answer_id: str, receipt: Receipt) -> None:
-        self.db.write("REPLACE INTO receipts VALUES (?, ?)", answer_id, msgspec.json.encode(receipt))
+        self.db.write("REPLACE INTO receipts VALUES (?, ?, ?)", *with_checksum(answer_id, msgspec.json.encode(receipt)))
         self.db.write("DELETE FROM receipts WHERE rowid <= last_insert_rowid() - ?", RECEIPTS)
 
+    def _change_round(self, number: int, **changes: object) -> None:
+        for row in self._read(verified, "SELECT * FROM rounds WHERE number = ?", number):
+            changed = dict(zip(_ROUND_COLUMNS, row, strict=True)) | changes
+            sql = f"UPDATE rounds SET {' = ?, '.join(changes)} = ?, checksum = ? WHERE number = ?"
+            self.db.write(sql, *changes.values(), checksum([*changed.values()]), number)
+
     def _rounds(self, clauses: str, *values: object) -> list[Round]:
+        return self._read(round_from, f"SELECT * FROM rounds {clauses}", *values)
+
+    def _read(self, convert: Callable[[Sequence[Any]], T], sql: str, *values: object) -> list[T]:
         try:
-            return [round_from(row) for row in self.db.rows(f"SELECT * FROM rounds {clauses}", *values)]
+            return [convert(row) for row in self.db.rows(sql, *values)]
         except (ValueError, msgspec.DecodeError) as error:
             raise self.db.damaged(error) from error
 

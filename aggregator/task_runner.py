@@ -10,6 +10,7 @@ from typing import Any
 from hb_runtime.environment import Environment
 from hb_runtime.errors import BadInput
 from hb_runtime.store import warm_start
+from hb_runtime.store.plain import pack
 
 from .config import Config, ensemble_of
 from .core.context import Context
@@ -49,6 +50,7 @@ class TaskRunner:
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
+        self._hold_back, self._stored_report = env.hold_back, b""
         self._show_at = math.inf
         self._show()
 
@@ -69,6 +71,7 @@ class TaskRunner:
 
     def stop(self, now: float) -> None:
         self._task.stop(now)
+        self._hold_back = lambda commit: False
         self._show()
 
     def _act(self, action: Callable[..., None], *arguments: Any) -> None:
@@ -77,8 +80,17 @@ class TaskRunner:
 
     def _show(self) -> None:
         self._show_at = math.inf
-        report = self._task.report()
-        self._store.put("status", report)
-        self._store.db.flush()
+        report, unread = self._task.report(), self._hold_back(self._commit)
+        self._put(report | {"dropped": {}} if unread else report)  # a flood that nobody watches costs no write
+        self._store.db.flush(routine=unread)
         report["fault"] = self._store.fault or None
         self.report = report  # last and whole, as another thread reads it
+
+    def _commit(self) -> None:
+        self._put(self._task.report())
+        self._store.db.flush()
+
+    def _put(self, report: dict[str, Any]) -> None:
+        if (packed := pack(report)) != self._stored_report:
+            self._stored_report = packed
+            self._store.put("status", report)

@@ -78,6 +78,10 @@ class Rig(Processes):
         """MiB."""
         return float(psutil.Process(self._children[name].pid).memory_info().rss / MIB)
 
+    def written(self, name: str) -> int:
+        """Bytes so far, for the disk."""
+        return int(psutil.Process(self._children[name].pid).io_counters().write_bytes)
+
     def send(self, topic: str, payload: object = b"") -> None:
         self._link.send(topic, payload if isinstance(payload, bytes) else json.dumps(payload).encode())
 

@@ -9,6 +9,7 @@ main = Program(
         "init": "edge_agent.commands:init",
         "check": "edge_agent.check:command",
         "run": "edge_agent.commands:run",
+        "backup": "edge_agent.commands:backup",
         "reset": "edge_agent.commands:reset",
     },
 )

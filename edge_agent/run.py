@@ -48,7 +48,7 @@ class HistorySaver(IdleNode):
 
     def _save(self, now: float, *, stopping: bool) -> None:
         self._journal.put("sensors", self._readings.dump(now, self._wall(), stopping=stopping))
-        self._journal.db.flush()  # it reaches the disk with the agent's next sync
+        self._journal.db.flush(routine=True)  # it reaches the disk with the agent's next sync
 
 
 class KeyedNotifier(IdleNode):

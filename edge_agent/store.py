@@ -4,8 +4,9 @@ from pathlib import Path
 
 from hb_runtime.store import journal, state_files
 
-MIGRATIONS = (journal.TABLES,)
+MIGRATIONS = (journal.TABLES, journal.INDEX_CHECKPOINTS)
 
 
 def path_of(state_dir: Path, task: str, agent: str) -> Path:
-    return state_files.path_for(state_files.path_for(state_dir / "agents", task).with_suffix(""), agent)
+    folder = state_dir / "agents" / state_files.file_name(task, state_files.LONGEST_FOLDER)
+    return state_files.path_for(folder, agent)

@@ -1,28 +1,21 @@
 """`backup`, `export` and `reset`."""
 
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 
 from aggregator import queries
 from aggregator.config import load
-from aggregator.store import path_of
-from hb_runtime.errors import BadInput, Failure
-from hb_runtime.store import state_files
+from aggregator.store import MIGRATIONS, path_of
+from hb_runtime.backups import back_up, dated, refuse_to_overwrite, to_option
+from hb_runtime.store import copies, state_files
 from hb_runtime.tables import csv_out
 from protocol.public import timestamp
 
 from . import gateway_file, tasks_option
-
-to_option = click.option(
-    "--to",
-    type=click.Path(path_type=Path, file_okay=False),
-    metavar="FOLDER",
-    help="Default: a new one, named after the time.",
-)
 
 
 @click.command(epilog="Example: hb-aggregator backup gateway.toml --to /mnt/usb/monday")
@@ -31,14 +24,9 @@ to_option = click.option(
 @to_option
 def backup(config: Path, tasks: tuple[str, ...], to: Path | None) -> None:
     """Copy the tasks' state, also while the gateway runs. The copy is a state_dir to start from."""
-    loaded, to = load(config, tasks), to or _dated("backup")
-    copies = {path: path_of(to, task) for task in loaded.tasks if (path := path_of(loaded.state_dir, task)).exists()}
-    if not copies:
-        raise Failure(f"{loaded.state_dir} holds no state of these tasks yet, so there is nothing to copy")
-    _refuse_to_overwrite(copies.values())
-    for path, target in copies.items():
-        state_files.copy(path, target)
-        click.echo(f"Wrote {target}")
+    loaded, to = load(config, tasks), to or dated("backup")
+    targets = {path_of(loaded.state_dir, task): path_of(to, task) for task in loaded.tasks}
+    back_up(loaded.state_dir, targets, partial(copies.checked_copy, migrations=MIGRATIONS))
 
 
 @click.command(epilog="Example: hb-aggregator export gateway.toml --to march")
@@ -47,10 +35,10 @@ def backup(config: Path, tasks: tuple[str, ...], to: Path | None) -> None:
 @to_option
 def export(config: Path, tasks: tuple[str, ...], to: Path | None) -> None:
     """Write each task's labels and decisions as CSV."""
-    loaded, to = load(config, tasks), to or _dated("export")
+    loaded, to = load(config, tasks), to or dated("export")
     stems = {task: state_files.path_for(to, task).stem for task in loaded.tasks}
     tables = {"labels": _labels, "decisions": _decisions}
-    _refuse_to_overwrite(to / f"{stem}-{name}.csv" for stem in stems.values() for name in tables)
+    refuse_to_overwrite(to / f"{stem}-{name}.csv" for stem in stems.values() for name in tables)
     to.mkdir(parents=True, exist_ok=True)
     for task, stem in stems.items():
         with queries.reading(loaded, task) as db:
@@ -68,18 +56,8 @@ def export(config: Path, tasks: tuple[str, ...], to: Path | None) -> None:
 def reset(config: Path, task: str) -> None:
     """Forget all of one task, after making a backup."""
     path = path_of(load(config, [task]).state_dir, task)
-    click.echo(f"Forgot {task}. To undo this, rename {state_files.retire(path)} to {path.name}")
+    click.echo(f"Forgot {task}. To undo this, rename {copies.retire(path, MIGRATIONS)} to {path.name}")
     click.echo("Its agents keep what they have learnt, until `edge-agent reset`.")
-
-
-def _dated(stem: str) -> Path:
-    return Path(time.strftime(f"{stem}-%Y-%m-%d-%H%M%S"))
-
-
-def _refuse_to_overwrite(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.exists():
-            raise BadInput(f"--to: {path} exists and was left as it is; name another folder")
 
 
 def _labels(db: sqlite3.Connection) -> Iterator[Iterable[object]]:

@@ -262,7 +262,7 @@ class TaskCore:
         store = self._context.store
         self._save_at = self._context.now + SAVE_EVERY
         self._questions.expire()
-        with suppress(OSError), store.durably():
+        with suppress(OSError), store.durably(routine=True):
             self._decisions.tidy()
             for part in (self._rounds.numbers, self._stored, self._membership, self._questions):
                 part.save()

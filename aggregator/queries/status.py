@@ -32,13 +32,13 @@ _NOT_YET_RUN: dict[str, Any] = {
 }
 
 
-def status_of(config: Config, task: str, live: dict[str, Any] | None = None) -> dict[str, Any]:
+def status_of(config: Config, task: str, live: dict[str, Any] | None = None, *, latest: bool = True) -> dict[str, Any]:
     """One task's part of `status --json`. Inside the gateway, `live` is its report, which a full disk cannot age."""
     settings, path = config.tasks[task], path_of(config.state_dir, task)
     running = bool(live) or state_files.in_use(path)
-    with reading(config, task) as db:
+    with reading(config, task, latest=latest) as db:
         report: dict[str, Any] = _NOT_YET_RUN | (live or _stored_report(db) | {"fault": state_files.fault_of(path)})
-        latest = next(rounds(db, "ORDER BY number DESC LIMIT 1"), None)
+        last = next(rounds(db, "ORDER BY number DESC LIMIT 1"), None)
         by_class = dict(db.execute("SELECT truth, count(*) FROM standing_labels GROUP BY truth"))
         checks = db.execute(
             "SELECT decision, truth FROM standing_labels AS label JOIN rounds ON rounds.number = label.round "
@@ -54,8 +54,8 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None) -> 
         "serving": running and report["serving"],
         "span": report["span"] if running else None,
         "classes": list(settings.classes),
-        "rounds": max(report["rounds"], latest.count if latest else 0),
-        "decision": msgspec.to_builtins(decision_of(latest)) if latest else None,
+        "rounds": max(report["rounds"], last.count if last else 0),
+        "decision": msgspec.to_builtins(decision_of(last)) if last else None,
         "labels": labels,
         "labels_by_class": {name: by_class.get(name, 0) for name in settings.classes},
         "open_questions": questions,

@@ -16,6 +16,7 @@ from starlette.routing import BaseRoute, Route
 
 from aggregator.config import Config, Web
 from aggregator.outlets.metrics import MEDIA_TYPE, Metrics
+from aggregator.queries import status_of
 from hb_runtime.errors import Failure
 
 from .api import Api, as_json
@@ -91,7 +92,8 @@ class _Front:
     async def metrics(self, _request: Request) -> Response:
         def text() -> bytes:
             tasks, health = self._gateway.config.tasks, self._gateway.health
-            statuses = {task: self._gateway.status(task) for task in tasks}
+            config = self._gateway.config
+            statuses = {task: status_of(config, task, health.report(task), latest=False) for task in tasks}
             return Metrics(statuses, {task: health.report(task)["latency"] for task in tasks}, health.linked).text()
 
         return Response(await self._gateway.read(text), media_type=MEDIA_TYPE)

@@ -156,7 +156,7 @@ class StoredLearner:
     def save(self) -> None:
         """Raises OSError."""
         if self._unsaved:
-            with self._journal.durably():
+            with self._journal.durably(routine=True):
                 self._journal.release(self._safe_before)
                 self._checkpointed.save()
                 self._put(self.standing)

@@ -66,7 +66,7 @@ class Disk:
 class InMemory:
     """The medium of a program's database."""
 
-    scratch = False
+    scratch, redo = False, None
 
     def __init__(self, disk: Disk, path: Path, _migrations: Migrations) -> None:
         self._disk, self.path = disk, path

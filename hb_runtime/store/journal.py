@@ -13,10 +13,8 @@ CREATE INDEX held_until ON held (until);
 CREATE TABLE entries (position INTEGER PRIMARY KEY, id INTEGER UNIQUE, data BLOB NOT NULL, value BLOB NOT NULL);
 CREATE TABLE checkpoints (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, data BLOB NOT NULL);
 """
-PACKED = """
-SELECT data FROM named UNION ALL SELECT data FROM held UNION ALL SELECT data FROM checkpoints
-UNION ALL SELECT data FROM entries UNION ALL SELECT value FROM entries
-"""
+# So that SQLite's comparison of a table with its indexes notices damage to these columns.
+INDEX_CHECKPOINTS = "CREATE INDEX checkpoints_kind ON checkpoints (kind);"
 
 
 class Journal:
@@ -25,14 +23,16 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self.db = database
 
-    def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
-        return self.db.durably(precious=precious)
+    def durably(self, *, precious: bool = False, routine: bool = False) -> AbstractContextManager[None]:
+        return self.db.durably(precious=precious, routine=routine)
 
     def get(self, name: str) -> Any:
         return self._value("SELECT data FROM named WHERE name = ?", name)
 
     def put(self, name: str, data: Any) -> None:
-        self.db.write("REPLACE INTO named VALUES (?, ?)", name, pack(data))
+        self.db.write(
+            "INSERT INTO named VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, pack(data)
+        )
 
     def hold(self, id: int, until: float, data: Any) -> None:
         self.db.write("REPLACE INTO held VALUES (?, ?, ?)", id, until, pack(data))

@@ -7,34 +7,47 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import ClassVar
+from weakref import WeakSet
 
-from . import journal, plain, state_files
+from . import checks, copies, redo, state_files
 from .migrations import Migrations, format_of, migrate
-from .state_files import beside, connect
+from .redo import RedoFile
+from .state_files import Damaged, beside, connect
 
 log = logging.getLogger(__name__)
 
 COPY_INTERVAL = (1.0, 600.0)  # seconds between good copies at first, and once that has doubled often enough
-COPY_RATE = 4000.0  # bytes a second that good copies may then write on average; spares an SD card
+COPY_RATE = 4000.0  # bytes of a large file that are read for good copies in a second, on average
 COPY_AT_CLOSE = 64e6  # bytes; copying a larger file would hold up a stop
 COPY_PACE = (0.5, 10)  # seconds between the copies of all the databases of a process, and how many may come at once
-# A process may have hundreds of databases: each gets 64 KiB of cache, and a log of about 2 MB.
-_SIZES = "PRAGMA cache_size = -64; PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 2200000"
-_WITHOUT_LOG = b"\x01\x01"  # in the header of an SQLite file
+REDO_LIMIT = (256e3, 8e6)  # bytes of one redo log, and of all in a process, as their transactions wait in memory
+_SETTINGS = """
+PRAGMA cache_size = -64;  -- KiB; a process may have hundreds of databases
+PRAGMA cache_spill = 255;  -- pages of an open transaction that stay in memory all the same
+PRAGMA wal_autocheckpoint = 500;
+PRAGMA journal_size_limit = 2200000;
+PRAGMA secure_delete = OFF;  -- Debian's SQLite would write zeros over each freed page
+"""
+_WITHOUT_LOG, _WITH_LOG = b"\x01\x01", b"\x02\x02"  # in the header of an SQLite file
 
 
 class OnDisk:
     """Looks after a database's file: it locks, checks and migrates it, and keeps a good copy to recover from."""
 
     _any_copy_due = 0.0
+    _all: ClassVar[WeakSet["OnDisk"]] = WeakSet()
 
     def __init__(self, path: Path, migrations: Migrations, *, scratch: bool = False) -> None:
-        """`scratch` is for runs that can be repeated: no syncs and no good copy."""
+        """`scratch` is for runs that can be repeated: no syncs, no redo log and no good copy."""
         self.path, self.scratch = path, scratch
+        self.redo = None if scratch else RedoFile(path, lambda: min(REDO_LIMIT[0], REDO_LIMIT[1] / len(OnDisk._all)))
+        OnDisk._all.add(self)
         self._migrations, self._good = migrations, beside(path, ".good")
         self._lock: sqlite3.Connection | None = None
         self._alarm = ExitStack()
         self._sound = self._misread = False
+        self._damage: Damaged | None = None  # found while making a good copy
         self._copy_wanted = not self._good.exists()
         self._copy_due, self._copy_in = 0.0, COPY_INTERVAL[0]
         self._copier: threading.Thread | None = None
@@ -44,22 +57,28 @@ class OnDisk:
         self._lock = self._lock or state_files.lock(self.path)
         if self._misread:
             raise OSError("it could not be read at the start")
+        state_files.take_over_long_name(self.path)
         if not self.path.exists():
             self._create()
         elif not self._sound:
+            copies.roll_back(self._good)
             with self.path.open("rb") as file:
-                if file.read(20)[18:] == _WITHOUT_LOG:  # a backup, put in the place of a file whose log is still there
-                    self._disown("-wal")
-        if not (self._sound or self._is_sound(self.path)):
-            self.recover()
+                kind = file.read(20)[18:]
+            if kind == _WITHOUT_LOG:  # a backup, put in the place of a file whose log is still there
+                self._disown("-wal")
+            if kind not in (_WITHOUT_LOG, _WITH_LOG) or not self._is_sound(self.path):
+                self.recover()
         self._sound = True
         with ExitStack() as on_failure:
             db = on_failure.enter_context(closing(connect(self.path)))
+            db.execute("PRAGMA fullfsync = ON")  # on macOS a plain sync stops at the drive's cache
+            db.execute(f"PRAGMA synchronous = {'OFF' if self.scratch else 'FULL'}")
+            redo.catch_up(db, redo.read(self.path))  # before a migration, as its statements are of the old format
             if (version := format_of(db, self.path, self._migrations)) < len(self._migrations):
                 state_files.copy(self.path, state_files.unused(self.path, f".format-{version}"))
                 migrate(db, self._migrations)
-            db.execute(f"PRAGMA synchronous = {'OFF' if self.scratch else 'FULL'}")
-            db.executescript(f"PRAGMA journal_mode = WAL; {_SIZES}")
+                self._copy_wanted = True
+            db.executescript(f"PRAGMA journal_mode = WAL; {_SETTINGS}")
             db.execute("PRAGMA wal_checkpoint")  # what a killed program wrote may not have reached the disk yet
             on_failure.pop_all()
         return db
@@ -82,6 +101,7 @@ class OnDisk:
     def recover(self) -> None:
         """Set the damaged file aside, and put its last good copy in its place."""
         path, good, aside = self.path, self._good, state_files.unused(self.path, ".damaged")
+        copies.roll_back(good)
         if good.exists() and self._is_sound(good):
             made = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(good.stat().st_mtime))
             state_files.copy(good, beside(path, ".next"))
@@ -101,12 +121,14 @@ class OnDisk:
             self._alarm.enter_context(state_files.showing_fault(self.path))
 
     def synced(self, precious: bool) -> None:
+        if self._damage:  # going on would gather labels that no good copy can take in
+            raise self._damage
         self._copy_wanted |= precious
         due, (pace, burst) = max(self._copy_due, OnDisk._any_copy_due), COPY_PACE
         if self._copy_wanted and not self.scratch and time.monotonic() >= due and not self._is_copying():
             OnDisk._any_copy_due = max(OnDisk._any_copy_due, time.monotonic() - pace * burst) + pace
-            slowest = max(COPY_INTERVAL[1], self._size() / COPY_RATE)
-            self._copy_due, self._copy_in = time.monotonic() + self._copy_in, min(2 * self._copy_in, slowest)
+            self._copy_due = time.monotonic() + max(self._copy_in, self._size() / COPY_RATE if self._is_large() else 0)
+            self._copy_in = min(2 * self._copy_in, COPY_INTERVAL[1])
             self._copy_wanted = False
             self._copier = threading.Thread(target=self._copy, name="good-copy", daemon=True)
             self._copier.start()
@@ -122,32 +144,22 @@ class OnDisk:
 
     def _refuse_newer(self) -> None:
         """Before anything is made beside it."""
-        with suppress(sqlite3.Error), closing(connect(self.path, "immutable=1&mode=ro")) as db:
-            format_of(db, self.path, self._migrations)
+        with suppress(sqlite3.Error, UnicodeError), closing(connect(self.path, "immutable=1&mode=ro")) as db:
+            if not checks.has_flipped_format(db, self._migrations):
+                format_of(db, self.path, self._migrations)
 
     def _is_sound(self, path: Path) -> bool:
-        if path.stat().st_size == 0:  # SQLite would take it for a new one, and delete its log
-            return False
-        try:
-            with closing(state_files.read(path)) as db:
-                return (
-                    format_of(db, path, self._migrations) > 0
-                    and db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
-                    and all(plain.is_intact(data) for (data,) in db.execute(journal.PACKED))
-                )
-        except sqlite3.Error as error:
-            if state_files.is_damage(error):
-                return False
-            raise
+        return checks.is_sound(path, self._migrations)
 
     def _create(self) -> None:
         """Made under another name, so that an empty file can only be a damaged one."""
-        self._disown(".good", "-wal")
+        self._disown(".good", ".good-journal", "-wal")
         self._copy_wanted = True
         partial = beside(self.path, ".partial")
         for stale in (partial, beside(self.path, "-shm")):
             stale.unlink(missing_ok=True)
         with closing(connect(partial, "mode=rwc")) as db:
+            db.execute("PRAGMA fullfsync = ON")
             db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA synchronous = {'OFF' if self.scratch else 'FULL'}")
             migrate(db, self._migrations)
         partial.replace(self.path)
@@ -164,12 +176,17 @@ class OnDisk:
     def _size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0
 
+    def _is_large(self) -> bool:
+        return self._size() > COPY_RATE * COPY_INTERVAL[1]
+
     def _is_copying(self) -> bool:
         return self._copier is not None and self._copier.is_alive()
 
     def _copy(self) -> None:
         try:
-            state_files.copy(self.path, self._good, self._is_sound)
+            copies.renew(self.path, self._good, self._migrations)
+        except Damaged as error:
+            self._damage = error
         except OSError as error:
             self._copy_wanted = True
             log.warning("no good copy was made: %s", error)

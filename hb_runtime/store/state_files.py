@@ -5,6 +5,7 @@ import os
 import sqlite3
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -16,11 +17,26 @@ if sys.platform != "win32":
     import fcntl
 
 COPY_MARK = 0x636F7079  # the application_id of a copy, so that a program can tell that it starts from one
+LONGEST_STEM = 220  # bytes; a file's name may have 255, and the endings of copies take the rest
+LONGEST_FOLDER = 255  # bytes
+_OUTSIDE_FAULTS = ("BUSY", "LOCKED", "PERM", "READONLY", "IOERR", "FULL", "CANTOPEN", "PROTOCOL", "NOLFS")
+
+
+class Damaged(OSError):
+    """Says that a database was not copied because it is damaged."""
+
+
+def file_name(name: str, longest: int) -> str:
+    """Any name as one file's or folder's, in ASCII if that fits, and else in the name's own letters."""
+    own_letters = "".join(quote(each, safe=" ") if each.isascii() else each for each in name)
+    for spelling in (quote(name, safe=" "), own_letters):
+        if len(spelling.encode()) <= longest:
+            return spelling
+    return f"{own_letters[: longest // 5]}+{zlib.crc32(name.encode()):08x}"
 
 
 def path_for(folder: Path, name: str) -> Path:
-    """Any name stays one file inside the folder."""
-    return folder / f"{quote(name, safe=' ')}.db"
+    return folder / f"{file_name(name, LONGEST_STEM)}.db"
 
 
 def name_of(path: Path) -> str:
@@ -31,8 +47,12 @@ def beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
 
+def uri(path: Path, options: str) -> str:
+    return f"{path.absolute().as_uri()}?{options}"
+
+
 def connect(path: Path, options: str = "mode=rw", timeout: float = 5.0) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True, isolation_level=None, timeout=timeout)
+    return sqlite3.connect(uri(path, options), uri=True, isolation_level=None, timeout=timeout)
 
 
 def read(path: Path) -> sqlite3.Connection:
@@ -40,7 +60,7 @@ def read(path: Path) -> sqlite3.Connection:
     try:
         return _tried(connect(path, "mode=ro"))
     except sqlite3.Error as error:
-        if is_damage(error) or code_of(error) == sqlite3.SQLITE_BUSY:
+        if not is_outside_fault(error) or code_of(error) == sqlite3.SQLITE_BUSY:
             raise
     if beside(path, "-wal").exists():
         return _tried(connect(path, "mode=ro&vfs=unix-none"), "PRAGMA locking_mode = EXCLUSIVE")  # its own index
@@ -52,7 +72,12 @@ def code_of(error: Exception) -> int:
 
 
 def is_damage(error: Exception) -> bool:
-    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "decode to UTF-8" in str(error)
+
+
+def is_outside_fault(error: Exception) -> bool:
+    """Whether the cause is the disk or another program, and not what the file holds."""
+    return code_of(error) in (getattr(sqlite3, f"SQLITE_{name}") for name in _OUTSIDE_FAULTS)
 
 
 def lock(path: Path) -> sqlite3.Connection:
@@ -87,7 +112,7 @@ def showing_fault(path: Path) -> Iterator[None]:
     """Let `fault_of` know. A lock on the folder needs no writing."""
     with ExitStack() as held:
         with suppress(OSError):
-            held.enter_context(_locked(path.parent, shared=True))
+            held.enter_context(locked(path.parent, shared=True))
         yield
 
 
@@ -95,7 +120,7 @@ def fault_of(path: Path) -> str | None:
     """Says so if a running program cannot write in the folder of `path`."""
     for _ in range(3):  # another caller may be trying the lock just now
         try:
-            with _locked(path.parent, shared=False):
+            with locked(path.parent, shared=False):
                 return None
         except BlockingIOError:
             time.sleep(0.005)
@@ -104,8 +129,8 @@ def fault_of(path: Path) -> str | None:
     return f"{path.parent} cannot be written; is the disk full or read-only? What is shown here may be old"
 
 
-def copy(path: Path, target: Path, is_sound: Callable[[Path], bool] = lambda _: True) -> None:
-    """A consistent copy, also of a database in use. `target` is replaced only by a whole and sound one."""
+def copy(path: Path, target: Path, finish: Callable[[Path], bool] = lambda _: True) -> None:
+    """A consistent copy, also of a database in use. `finish` gets it first, and says whether it is sound."""
     partial = beside(target, ".partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -113,14 +138,15 @@ def copy(path: Path, target: Path, is_sound: Callable[[Path], bool] = lambda _: 
         with closing(read(path)) as source:
             source.execute("VACUUM INTO ?", (str(partial.absolute()),))  # reads every table, and fails on damage
         with closing(connect(partial)) as made:
-            made.executescript(f"PRAGMA journal_mode = OFF; PRAGMA application_id = {COPY_MARK}")
-        if not is_sound(partial):
+            mark = f"PRAGMA application_id = {COPY_MARK}"  # its commit syncs the whole file
+            made.executescript(f"PRAGMA journal_mode = OFF; PRAGMA fullfsync = ON; {mark}")
+        if not finish(partial):
             raise sqlite3.DatabaseError("it is damaged")
         partial.replace(target)
         sync_folder(target.parent)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeError, MemoryError) as error:
         partial.unlink(missing_ok=True)
-        raise OSError(f"cannot copy {path} to {target}: {error}") from error
+        raise (OSError if is_outside_fault(error) else Damaged)(f"cannot copy {path} to {target}: {error}") from error
 
 
 def unused(path: Path, suffix: str) -> Path:
@@ -130,24 +156,19 @@ def unused(path: Path, suffix: str) -> Path:
 
 def move(path: Path, target: Path) -> None:
     """Move a database that nobody has open, with its log."""
-    for suffix in ("-wal", "-shm", ""):
+    for suffix in ("-wal", "-shm", "-redo", ""):
         if beside(path, suffix).exists():
             beside(path, suffix).replace(beside(target, suffix))
 
 
-def retire(path: Path) -> Path:
-    """Take a database out of use. Returns the backup that it has become."""
-    if not path.exists():
-        raise Failure(f"{path} does not exist, so there is nothing to forget")
-    with closing(lock(path)):
-        backup = unused(path, ".backup")
-        try:
-            copy(path, backup)
-        except OSError:
-            move(path, backup)  # too damaged to copy, so it is kept as it is
-        for suffix in ("", "-wal", "-shm", ".good"):
-            beside(path, suffix).unlink(missing_ok=True)
-        return backup
+def take_over_long_name(path: Path) -> None:
+    """The first release spelt every name in ASCII, also where that left no room for the endings of copies."""
+    old = path.with_name(f"{quote(name_of(path), safe=' ')}.db")
+    if old != path and os.access(old, os.F_OK) and not path.exists():
+        with closing(lock(old)):
+            if beside(old, ".good").exists():
+                beside(old, ".good").replace(beside(path, ".good"))
+            move(old, path)
 
 
 def sync_folder(folder: Path) -> None:
@@ -170,8 +191,9 @@ def _tried(db: sqlite3.Connection, first: str = "") -> sqlite3.Connection:
 
 
 @contextmanager
-def _locked(folder: Path, *, shared: bool) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)  # an OSError on Windows
+def locked(path: Path, *, shared: bool) -> Iterator[None]:
+    """An exclusive lock is only tried, and raises BlockingIOError."""
+    descriptor = os.open(path, os.O_RDONLY)  # for a folder, an OSError on Windows
     try:
         if sys.platform != "win32":
             fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,9 +1,11 @@
 """Promise 7: memory and disk are bounded, and an idle agent spares its SD card."""
 
 import gc
+import os
 import sys
 from dataclasses import replace
 from itertools import pairwise
+from threading import current_thread, main_thread
 
 from edge_agent import config as agent_config
 from edge_agent import run as agent
@@ -54,7 +56,7 @@ def test_memory_does_not_grow_with_the_rounds(site):
     assert allocated_after(1200) - warm < 600  # one object left behind by each round would show
 
 
-def test_an_agent_with_ten_second_rounds_syncs_at_most_once_a_minute(site):
+def test_an_agent_with_ten_second_rounds_syncs_at_most_once_a_minute_and_seldom_commits(site, monkeypatch):
     statements = []
 
     class Traced(OnDisk):
@@ -68,10 +70,9 @@ def test_an_agent_with_ten_second_rounds_syncs_at_most_once_a_minute(site):
     config = agent_config.load(site.folder / "agent.toml")
     site.world.start(lambda env: agent.assemble(config, replace(env, medium=Traced)))
     site.publish("room/desk", {"co2": 500})
+    site.world.run(120)
+    saves, statements[:] = [], []
+    monkeypatch.setattr(os, "fsync", lambda _: current_thread() is main_thread() and saves.append(site.world.now))
     site.world.run(HOUR / 2)
-    level, saves = None, []
-    for sql, at in statements:
-        level = sql.split()[-1] if "synchronous" in sql else level
-        saves += [at] if (sql, level) == ("COMMIT", "FULL") else []
-    assert 25 <= len(saves) <= 27
+    assert 25 <= len(saves) <= 30 and not [sql for sql, _ in statements if sql == "COMMIT"]
     assert min(later - earlier for earlier, later in pairwise(saves)) >= 60

@@ -185,8 +185,11 @@ def test_damage_that_shows_while_running_stops_the_program_and_is_mended_by_a_st
     path = site.folder / GATEWAY
     live_and_stop(site, 2)
     state_files.copy(path, Path(f"{path}.good"))
+    site.gateway(TRIGGERED)
+    site.world.run(1)
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE rounds SET detail = x'c1'")
     with pytest.raises(Failure, match=r"is damaged .* start again"):
-        site.gateway(TRIGGERED)
+        site.answer({"round": 1, "class": "empty"})
+    site.world.close()
     assert live_and_stop(site, 1)[1]["labels"] == 3

@@ -13,6 +13,7 @@ from tests.support.rooms import rows
 
 FIRST = (journal.TABLES,)
 SECOND = (*FIRST, "ALTER TABLE named ADD COLUMN note TEXT DEFAULT 'new'")
+NAMES = "SELECT name FROM named WHERE name != 'commit'"
 
 
 @pytest.fixture
@@ -28,15 +29,17 @@ def files(path):
 
 def test_an_older_format_is_migrated_after_a_copy(path):
     with closing(Database(OnDisk(path, SECOND))) as db:
-        assert db.rows("SELECT name, note FROM named") == [("weights", "new")]
+        assert db.rows("SELECT DISTINCT note FROM named") == [("new",)]
         assert journal.Journal(db).get("weights").tolist() == [[1, 0], [0, 1]]
     assert rows(path.with_name("a.db.format-1-1"), "PRAGMA user_version") == [(1,)]
 
 
 def test_a_migration_that_fails_changes_nothing(path):
-    with closing(Database(OnDisk(path, (*FIRST, "UPDATE named SET name = 'b'; UPDATE named SET data = NULL")))) as db:
+    with closing(
+        Database(OnDisk(path, (*FIRST, "UPDATE named SET name = name || 'b'; UPDATE named SET data = NULL")))
+    ) as db:
         assert "NOT NULL" in db.fault
-    assert rows(path, "SELECT name FROM named") == [("weights",)] and rows(path, "PRAGMA user_version") == [(1,)]
+    assert rows(path, NAMES) == [("weights",)] and rows(path, "PRAGMA user_version") == [(1,)]
 
 
 def double_the_weights(db):
@@ -49,7 +52,7 @@ def test_a_python_step_runs_once_and_in_order_with_the_sql_steps(path):
     for _ in range(2):
         with closing(Database(OnDisk(path, steps))) as db:
             assert journal.Journal(db).get("weights").tolist() == [[2, 0], [0, 2]]
-            assert db.rows("SELECT note FROM named") == [("a;b;c",)]
+            assert db.rows("SELECT DISTINCT note FROM named") == [("a;b;c",)]
 
 
 @pytest.mark.parametrize("step", [lambda db: 1 / 0, lambda db: db.executescript("DELETE FROM named")])
@@ -73,7 +76,7 @@ def test_a_deleted_file_starts_afresh_and_its_good_copy_is_kept(path):
     path.unlink()
     with closing(Database(OnDisk(path, FIRST))) as db:
         assert db.rows("SELECT * FROM named") == []
-    assert rows(path.with_name("a.db.good.orphan-1"), "SELECT name FROM named") == [("weights",)]
+    assert rows(path.with_name("a.db.good.orphan-1"), NAMES) == [("weights",)]
 
 
 def test_a_backup_put_over_the_file_of_a_killed_program_is_not_mixed_with_its_log(path):
@@ -85,7 +88,7 @@ def test_a_backup_put_over_the_file_of_a_killed_program_is_not_mixed_with_its_lo
     log.write_bytes(left_by_a_kill)
     path.write_bytes(backup)
     with closing(Database(OnDisk(path, FIRST))) as db:
-        assert db.from_copy and db.rows("SELECT name FROM named") == [("weights",)]
+        assert db.from_copy and db.rows(NAMES) == [("weights",)]
     assert path.with_name("a.db-wal.orphan-1").read_bytes() == left_by_a_kill
 
 
@@ -94,4 +97,4 @@ def test_a_failed_transaction_leaves_nothing(path):
         with pytest.raises(OSError, match="cannot be written"), db.durably():
             db.write("DELETE FROM named")
             db.write("INSERT INTO named VALUES ('empty', NULL)")
-        assert db.rows("SELECT name FROM named") == [("weights",)]
+        assert db.rows(NAMES) == [("weights",)]
