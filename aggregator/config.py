@@ -17,12 +17,13 @@ from edge_agent.learning import LEARNERS  # only for their names, so that a miss
 from hb_runtime import config_file, many, plugins
 from hb_runtime.config_file import SettingError, convert, inside, suggest
 from hb_runtime.errors import BadInput
+from hb_runtime.home_assistant.server import NO_TABLE, Server, ServerTable, check_entity
 from hb_runtime.mqtt.broker import Broker, secret
 from hb_runtime.program_file import ProgramFile
 from protocol.spec import USER_LEARNER
 from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, check_prefix
 
-from .core.settings import TaskSettings, check_classes
+from .core.settings import AnswersFrom, TaskSettings, check_classes
 from .fusion import FUSERS, Ensemble, make_ensemble, own_fuser
 from .outlets.plc_settings import PlcSettings, refuse_clashes
 from .store import path_of
@@ -34,6 +35,12 @@ SHORTEST_EVERY = 0.01  # seconds
 PAPER = {"learner": "uniform", "fuser": "hedge", "budget": "exploring", "spot_checks": 0, "clusters": "off"}
 
 
+class _HomeAssistantTable(ServerTable, frozen=True):
+    """Holds the gateway's `[home_assistant]`."""
+
+    discovery: bool = True
+
+
 class _File(ProgramFile):
     """Holds the keys at the top of the file."""
 
@@ -42,7 +49,7 @@ class _File(ProgramFile):
     web_token_file: str | None = None
     web_token_env: str | None = None
     web_hosts: tuple[str, ...] = ()
-    home_assistant: bool = False
+    home_assistant: bool | _HomeAssistantTable = False
     task: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
@@ -69,9 +76,10 @@ class Config:
     state_dir: Path
     tasks: dict[str, TaskSettings]
     web: Web | None = None
-    home_assistant: bool = False
+    home_assistant: bool = False  # whether the tasks are announced by MQTT discovery
     table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
     plcs: dict[str, PlcSettings] = field(default_factory=dict)  # by task
+    home_assistant_server: Server | None = None
 
     @property
     def availability(self) -> str:
@@ -108,6 +116,7 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
             raise SettingError("task", "there is none; add a table such as [task.office]")
         tasks: dict[str, TaskSettings] = {}
         plcs = {}
+        discovery, server = _home_assistant(file, folder)
         for written, template in file.task.items():
             with inside(f"task.{written}"):
                 file.refuse_inside(template)
@@ -116,6 +125,9 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
                         way_out = 'with "each", name the table [task."{name}"] and list each machine once'
                         raise ValueError(f'the task "{name}" is there twice; {way_out}')
                     tasks[check_name(name)] = _check_task(settings, folder)
+                    if tasks[name].teaching.needs_home_assistant and not server:
+                        key = "phones" if tasks[name].teaching.phones else "answers_from.entity"
+                        raise SettingError(f"teaching.{key}", NO_TABLE)
                     if "plc" in settings:
                         with inside("plc"):
                             plcs[name] = convert(settings["plc"], PlcSettings)
@@ -131,7 +143,7 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
         tasks = {name: settings for name, settings in tasks.items() if name in only or not only}
         broker, web = file.find_broker(folder), _web(file, folder)
         plcs = {name: plc for name, plc in plcs.items() if name in tasks}
-        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, file.home_assistant, table, plcs)
+        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, discovery, table, plcs, server)
 
 
 def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
@@ -173,11 +185,13 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
             check_filter(settings.trigger_from.mqtt)
     teaching = settings.teaching
     if source := teaching.answers_from:
-        with inside("teaching.answers_from.mqtt"):
-            check_filter(source.mqtt)
+        with inside("teaching.answers_from"):
+            _check_teacher(source)
         with inside("teaching.answers_from.map"):
             source = replace(source, map={said: _class(settings, name) for said, name in source.map.items()})
-    settings = replace(settings, max_miss_rate=limits, teaching=replace(teaching, answers_from=source))
+    with inside("teaching.phones"):
+        teaching = replace(teaching, answers_from=source, phones=tuple(map(_notify_service, teaching.phones)))
+    settings = replace(settings, max_miss_rate=limits, teaching=teaching)
     if settings.learner not in LEARNERS and not USER_LEARNER.fullmatch(settings.learner):
         way_out = suggest(settings.learner, [*LEARNERS, "module:Class"])
         raise SettingError("learner", f'unknown choice "{settings.learner}"; {way_out}')
@@ -209,6 +223,32 @@ def _class(settings: TaskSettings, name: str) -> str:
     if known := settings.class_named(name):
         return known
     raise ValueError(f'"{name}" is not a class; {suggest(name, settings.classes)}')
+
+
+def _check_teacher(source: AnswersFrom) -> None:
+    if source.mqtt is not None and source.entity is None:
+        with inside("mqtt"):
+            check_filter(source.mqtt)
+    elif source.entity is not None and source.mqtt is None:
+        with inside("entity"):
+            check_entity(source.entity)
+        if source.key is not None:
+            raise SettingError("key", "is for messages about parts, and an entity has one state; leave it out")
+    else:
+        raise ValueError('needs either "mqtt" or "entity"')
+
+
+def _notify_service(phone: str) -> str:
+    if not re.fullmatch(r"(notify\.)?[a-z0-9_]+", phone):
+        raise ValueError(f'{phone!r:.60} is not a notify action; write one such as "mobile_app_pixel_7"')
+    return phone.removeprefix("notify.")
+
+
+def _home_assistant(file: _File, folder: Path) -> tuple[bool, Server | None]:
+    if isinstance(file.home_assistant, bool):
+        return file.home_assistant, None
+    with inside("home_assistant"):
+        return file.home_assistant.discovery, file.home_assistant.locate(folder)
 
 
 def _web(file: _File, folder: Path) -> Web | None:

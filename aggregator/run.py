@@ -10,6 +10,7 @@ from hb_runtime.service import Service
 from hb_runtime.store import readers, state_files
 from protocol.errors import Displaced
 
+from . import home_assistant_link
 from .config import Config
 from .outlets.home_assistant import HomeAssistant
 from .outlets.plc import PlcOutlet
@@ -51,12 +52,13 @@ def run(config: Config) -> None:
     service = Service()
     link = Link(config.broker, availability=config.availability)
     plcs = PlcOutlet(config, link.send)
-    env = Environment(plcs.send if config.plcs else link.send)
+    env = Environment(plcs.send if config.plcs else link.send, soon=service.soon)
     _mention_new_tasks(config)
     with env.cleanup:
         watch = ReaderWatch(config, env)
         nodes = [*assemble(config, watch.env), watch]
         runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
+        nodes += home_assistant_link.connect(config, runners, env)  # a replay must never reach a phone
         if config.plcs:  # here and not in `assemble`, as a replay must never write to a machine
             plcs.start(lambda task: runners[task].report["serving"])
             nodes.append(plcs)

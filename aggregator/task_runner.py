@@ -60,6 +60,9 @@ class TaskRunner:
     def disconnected(self, now: float) -> None:
         self._act(self._task.disconnected, now)
 
+    def hear_teacher(self, payload: bytes, retained: bool, now: float) -> None:
+        self._act(self._task.hear_teacher, payload, retained, now)
+
     def next_wake(self) -> float:
         return min(self._task.next_wake(), self._show_at)
 

@@ -111,8 +111,9 @@ class Loop:
                     self._due[index] = max(self._due[index], now + 0.1)  # do not spin on a wake that keeps failing
 
     def call(self, action: Callable[[], None]) -> None:
-        """Make a call that another thread has asked for. It must not bring a node's next wake forward."""
+        """Make a call that another thread has asked for."""
         self._call(None, lambda now: action())
+        self._due = [node.next_wake() for node in self._nodes]
 
     def stop(self) -> None:
         for index, node in enumerate(self._nodes):

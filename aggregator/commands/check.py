@@ -23,6 +23,7 @@ from hb_runtime.mqtt.link import Link
 from hb_runtime.store import state_files
 
 from . import gateway_file, tasks_option
+from .home_assistant import check_home_assistant
 from .rights import check_rights
 
 ROOM = 20e6  # bytes that the disk must have free
@@ -35,7 +36,8 @@ ROOM = 20e6  # bytes that the disk must have free
 def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
     """Test that the gateway could run, and name each fix.
 
-    It tries the config, the state folder, the broker, the login and the rights on the topics. Exits 1 on a failure.
+    It tries the config, the state folder, the broker, the login, the rights on the topics, and Home Assistant.
+    Exits 1 on a failure.
     """
     loaded = load(config, tasks)
     loaded.try_user_code()
@@ -54,12 +56,15 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
         attempt("plc", lambda: check_registers(loaded))
     if attempt("broker", lambda: _broker(loaded)):
         attempt("rights", lambda: check_rights(loaded))
+    if server := loaded.home_assistant_server:
+        attempt("home-assistant", lambda: check_home_assistant(loaded, server))
     ok = all(each["ok"] for each in checks)
     if as_json:
         click.echo(json.dumps({"ok": ok, "checks": checks}))
     else:
+        width = max(len(str(each["check"])) for each in checks) + 2
         for each in checks:
-            click.echo(f"{'ok' if each['ok'] else 'FAILED':<8}{each['check']:<8}{each['detail']}")
+            click.echo(f"{'ok' if each['ok'] else 'FAILED':<8}{each['check']:<{width}}{each['detail']}")
     raise click.exceptions.Exit(0 if ok else 1)
 
 

@@ -59,13 +59,14 @@ class TriggerFrom(SettingsTable, frozen=True):
 
 
 class AnswersFrom(SettingsTable, frozen=True):
-    """`answers_from`: another device's messages, which give labels."""
+    """`answers_from`: another device's messages, or an entity of Home Assistant, which give labels."""
 
-    mqtt: str
+    mqtt: str | None = None
     field: str | None = None
     key: str | None = None
     map: dict[str, str] = {}
     max_age: Duration | None = None
+    entity: str | None = None
 
 
 class Teaching(SettingsTable, frozen=True):
@@ -77,6 +78,11 @@ class Teaching(SettingsTable, frozen=True):
     expire: Duration = Duration(7 * DAY)
     keep_timed: Duration = Duration(DAY)
     keep_keyed: Duration = Duration(7 * DAY)
+    phones: tuple[str, ...] = ()  # notify services of Home Assistant
+
+    @property
+    def needs_home_assistant(self) -> bool:
+        return bool(self.phones or (self.answers_from and self.answers_from.entity))
 
 
 class Output(SettingsTable, frozen=True):

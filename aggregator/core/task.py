@@ -69,9 +69,10 @@ class TaskCore:
         if settings.trigger_from:
             takers.append((settings.trigger_from.mqtt, self._on_station))
         self._labeller = None
-        if settings.teaching.answers_from:
-            self._labeller = DeviceLabeller(context, settings.teaching.answers_from)
-            takers.append((settings.teaching.answers_from.mqtt, self._on_labeller))
+        if teacher := settings.teaching.answers_from:
+            self._labeller = DeviceLabeller(context, teacher)
+            if teacher.mqtt:
+                takers.append((teacher.mqtt, self._on_labeller))
         self.routes = {
             route: partial(self._receive, [taker for each, taker in takers if each == route]) for route, _ in takers
         }
@@ -116,6 +117,10 @@ class TaskCore:
             self._decide_closed(math.inf)
             self._rounds.numbers.release()
             self._save()
+
+    def hear_teacher(self, payload: bytes, retained: bool, now: float) -> None:
+        """Take a message for `answers_from` that did not come through the broker."""
+        self._receive([self._on_labeller], "answers_from", payload, retained, now)
 
     def report(self) -> dict[str, Any]:
         """How things stand, as plain data."""
@@ -211,8 +216,8 @@ class TaskCore:
         self._when_serving(partial(self._controls.set, payload))
 
     def _on_labeller(self, _topic: str, payload: bytes, retained: bool) -> None:
-        if labeller := self._labeller:
-            self._when_serving(lambda: self._take(labeller.receive(payload, retained)))
+        if self._labeller and (answer := self._labeller.receive(payload, retained)):
+            self._when_serving(partial(self._take, answer))
 
     def _when_serving(self, action: Callable[[], object]) -> None:
         if self._election.serving:

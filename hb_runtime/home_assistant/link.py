@@ -51,6 +51,10 @@ class HomeAssistantLink:
         if connection := self._connection:
             threading.Thread(target=connection.close, daemon=True).start()
 
+    @property
+    def stopped(self) -> bool:
+        return self._stopped.is_set()
+
     def why_no_state(self, entity: str) -> str:
         way_out = "look up its id under Settings, Devices & services, Entities"
         return self.problem or f"Home Assistant has no entity {entity}; {way_out}"

@@ -13,7 +13,7 @@ from ..config_file import SettingError
 from ..mqtt.broker import secret
 
 EXAMPLE_URL = "http://homeassistant.local:8123"
-NO_TABLE = f'needs Home Assistant\'s address; add a table [home_assistant] with url = "{EXAMPLE_URL}" and token_file'
+NO_TABLE = f'needs Home Assistant\'s address; write a table [home_assistant] with url = "{EXAMPLE_URL}" and token_file'
 
 _SOCKET_SCHEMES = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
 

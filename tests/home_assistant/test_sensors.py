@@ -136,7 +136,7 @@ def test_the_library_is_loaded_only_for_an_entity(programs):
 @pytest.mark.parametrize(
     ("keys", "error"),
     [
-        ('entity = "sensor.a"', r"sensor.a: needs Home Assistant's address; add a table \[home_assistant\]"),
+        ('entity = "sensor.a"', r"sensor.a: needs Home Assistant's address; write a table \[home_assistant\]"),
         ('entity = "Washer power"', "sensor.a.entity: 'Washer power' is not an entity id"),
         ('entity = "sensor.a", key = "id"', "sensor.a.key: is for messages about parts"),
     ],

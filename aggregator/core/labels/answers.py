@@ -51,7 +51,9 @@ class AnswerResolver:
         if answer.round is not None or answer.key is not None:
             return self._named(answer, decided)
         if answer.skip:
-            raise BadMessage("malformed", '"skip" needs the round of a question')
+            if not self._questions.open:
+                raise BadMessage("unknown-round", "no question is open, so there is none to skip")
+            return Placement([next(reversed(self._questions.open.values()))], "skipped")
         if answer.is_span:
             return self._spans.resolve(answer, self._given_long_ago(answer))
         if answer.time:

@@ -1,0 +1,128 @@
+"""A task's questions as notifications of Home Assistant's companion app, and the taps on them as answers."""
+
+import json
+import logging
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from hb_runtime.environment import Environment
+from hb_runtime.loop import IdleNode
+from protocol.public import OpenQuestions, Question, Receipt
+from protocol.topics import Topics
+
+log = logging.getLogger(__name__)
+
+TAP = "mobile_app_notification_action"  # the event's type
+SETTLE = 1.0  # seconds for which a question must stay open before it is sent; a teaching device answers sooner
+RETRY_EVERY = 60.0  # seconds
+CLASS_BUTTONS = 9  # iOS shows about ten buttons, and Android the first three
+CLEAR = "clear_notification"
+
+CallService = Callable[[str, str, dict[str, Any], Callable[[str], None]], None]
+
+
+class Phones(IdleNode):
+    """Shows a task's newest question on its phones, takes it back once it is closed, and publishes a tap as an answer.
+
+    It knows the task only by its public topics. Everything here runs on the loop's thread.
+    """
+
+    def __init__(self, topics: Topics, phones: tuple[str, ...], call_service: CallService, env: Environment) -> None:
+        self._topics, self._phones, self._call_service, self._env = topics, phones, call_service, env
+        self._tag = f"hb-{crc32(topics['answer'].encode()):08x}"  # a notification replaces one with the same tag
+        self._newest: int | None = None  # the highest round that has been asked about
+        self._is_open = False  # whether that question is
+        self._unsent: dict[str, dict[str, Any]] = {}  # what each phone has yet to be sent
+        self._send_at = math.inf
+        self._has_broker = self._has_pushed = False
+        self.routes = {topics["questions"]: self._on_questions, topics["receipt"]: self._on_receipt}
+
+    def connected(self, now: float) -> None:
+        self._has_broker = True
+
+    def disconnected(self, now: float) -> None:
+        self._has_broker = False
+
+    def next_wake(self) -> float:
+        return self._send_at
+
+    def wake(self, now: float) -> None:
+        self._send_at = now + RETRY_EVERY if self._unsent else math.inf
+        for phone, notification in list(self._unsent.items()):
+            self._has_pushed = notification["message"] != CLEAR
+            self._call_service("notify", phone, notification, partial(self._on_result, phone, notification))
+
+    def send_soon(self) -> None:
+        """Home Assistant is back, so what is unsent need not wait for its next attempt."""
+        self._send_at = min(self._send_at, self._env.now() + SETTLE)
+
+    def tapped(self, event: dict[str, Any]) -> None:
+        """A button's action reads "<tag>|<round>|<class>", with no class for "Don't know"."""
+        match str(event.get("action")).split("|", 2):
+            case [self._tag, round, class_] if round.isdecimal():
+                said = {"class": class_} if class_ else {"skip": True}
+                answer = {"round": int(round), **said, "id": f"{self._tag}-{self._env.draw()}"}
+                self._env.send(self._topics["answer"], json.dumps(answer).encode(), qos=1)
+                if not self._has_broker:
+                    self._say_not_saved("the gateway has no link to its broker")
+
+    def _on_questions(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+        try:
+            latest = msgspec.json.decode(payload, type=OpenQuestions).latest
+        except msgspec.DecodeError:  # not the gateway's, as when somebody clears the topic
+            return
+        if self._newest is None:  # the first message tells how things stood before this start
+            self._newest, self._is_open = latest.round if latest else 0, bool(latest)
+            self._has_pushed = self._is_open
+        elif latest and latest.round > self._newest:
+            self._newest, self._is_open = latest.round, True
+            self._show(self._notification(latest))
+        elif self._is_open and (not latest or latest.round < self._newest):  # older ones wait on the page
+            self._is_open, self._unsent = False, {}
+            if self._has_pushed:
+                self._show({"message": CLEAR, "data": {"tag": self._tag}})
+
+    def _on_receipt(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+        with suppress(msgspec.DecodeError):
+            if self._tag.encode() in payload and not (receipt := msgspec.json.decode(payload, type=Receipt)).ok:
+                self._say_not_saved(receipt.error or receipt.status)
+
+    def _say_not_saved(self, why: str) -> None:
+        self._show({"title": self._topics.task, "message": f"The answer was not saved: {why}.", "data": {}})
+
+    def _show(self, notification: dict[str, Any]) -> None:
+        self._unsent = dict.fromkeys(self._phones, notification)
+        self.send_soon()
+
+    def _on_result(self, phone: str, notification: dict[str, Any], refusal: str) -> None:
+        def note() -> None:
+            if refusal:
+                log.warning("%s: cannot notify %s: %s", self._topics.task, phone, refusal)
+            elif self._unsent.get(phone) is notification:
+                del self._unsent[phone]
+
+        self._env.soon(note)
+
+    def _notification(self, question: Question) -> dict[str, Any]:
+        buttons = [*((name, name) for name in question.likeliest[:CLASS_BUTTONS]), ("", "Don't know")]
+        actions = [{"action": f"{self._tag}|{question.round}|{class_}", "title": title} for class_, title in buttons]
+        return {
+            "title": self._topics.task,
+            "message": _wording(question),
+            "data": {"tag": self._tag, "actions": actions},
+        }
+
+
+def _wording(question: Question) -> str:
+    if question.answers == "now":
+        return "What is it right now?"
+    if question.key:
+        return f"What was {question.key}?"
+    return f"What was it on {datetime.fromisoformat(question.time).astimezone():%a at %H:%M}?"
