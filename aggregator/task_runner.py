@@ -87,6 +87,7 @@ class TaskRunner:
         self._put(report | {"dropped": {}} if unread else report)  # a flood that nobody watches costs no write
         self._store.db.flush(routine=unread)
         report["fault"] = self._store.fault or None
+        report["health"] = self._task.health.reports  # stored apart, so that a round does not write it again
         self.report = report  # last and whole, as another thread reads it
 
     def _commit(self) -> None:

@@ -25,6 +25,7 @@ from .source import Source
 from .store import MIGRATIONS, path_of
 
 SAVE_EVERY = 60.0  # seconds of the sensors' history that a crash may lose
+HABITS_EVERY = 60  # such saves between those of the sensors' habits, once these have had an hour to form
 
 
 class HistorySaver(IdleNode):
@@ -34,7 +35,8 @@ class HistorySaver(IdleNode):
         self._readings, self._journal, self._wall = readings, journal, env.wall
         if past := journal.get("sensors"):
             readings.load(past, env.now(), env.wall())
-        self._save_at = env.now() + SAVE_EVERY
+        readings.load_habits(journal.get("habits") or {}, env.now(), env.wall())
+        self._save_at, self._saves, self._silent = env.now() + SAVE_EVERY, 0, self._silent_now()
 
     def next_wake(self) -> float:
         return self._save_at
@@ -48,7 +50,13 @@ class HistorySaver(IdleNode):
 
     def _save(self, now: float, *, stopping: bool) -> None:
         self._journal.put("sensors", self._readings.dump(now, self._wall(), stopping=stopping))
+        self._saves, was_silent, self._silent = self._saves + 1, self._silent, self._silent_now()
+        if stopping or self._silent != was_silent or self._saves in (1, 5, 20) or not self._saves % HABITS_EVERY:
+            self._journal.put("habits", self._readings.dump_habits(now, self._wall()))
         self._journal.db.flush(routine=True)  # it reaches the disk with the agent's next sync
+
+    def _silent_now(self) -> list[bool]:
+        return [sensor.tracker.habits.silent for sensor in self._readings.sensors]
 
 
 class KeyedNotifier(IdleNode):
@@ -106,7 +114,18 @@ def _open_journal(config: Config, agent: AgentConfig, env: Environment) -> Journ
 
 def _agent(config: Config, task: str, setup: Setup, source: Source, journal: Journal, env: Environment) -> Agent:
     topics, will = Topics(config.prefix, task), config.availability
-    return Agent(setup, topics, will=will, source=source, journal=journal, send=env.send, draw=env.draw, clock=env.now)
+    health = source.health if isinstance(source, Readings) else None
+    return Agent(
+        setup,
+        topics,
+        will=will,
+        source=source,
+        journal=journal,
+        send=env.send,
+        draw=env.draw,
+        clock=env.now,
+        health=health,
+    )
 
 
 def run(config: Config) -> None:

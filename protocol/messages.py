@@ -9,6 +9,7 @@
       | <------------- Keep              |  a question is out
       | <------------- Labels            |
       | Progress --------------------->  |
+      | Sensors ---------------------->  |  when one's health changes, and seldom otherwise
 
 A `run` is a random tag for one life of a gateway's task, and a `session` the same for an agent. Times are seconds of
 the task's running time.
@@ -17,7 +18,7 @@ A later release may append fields that have defaults, and an earlier one ignores
 of message, is sent only to a side that has named the capability for it in its hello or welcome.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -30,6 +31,7 @@ Time = Annotated[float, Meta(ge=0, le=1e15)]
 Key = Annotated[str, Meta(max_length=limits.KEY_LENGTH)]
 Reason = Annotated[str, Meta(max_length=limits.REASON_LENGTH)]
 Capabilities = Annotated[tuple[Key, ...], Meta(max_length=100)]  # keys of `spec.CAPABILITIES`, or of a later release's
+Health = Literal["ok", "never-heard", "silent", "unreadable", "stuck"]
 
 
 class Message(Struct, array_like=True, frozen=True):
@@ -84,6 +86,20 @@ class Bye(Message, tag=5, frozen=True):
 
     session: Number
     reason: Reason = ""  # why it cannot take part, unless it is only stopping
+
+
+class SensorHealth(Struct, array_like=True, frozen=True):
+    """How one sensor is doing. It holds nothing that was measured."""
+
+    health: Key  # one of `Health`, or of a later release's
+    age: Time | None  # seconds since its last value
+
+
+class Sensors(Message, tag=6, frozen=True):
+    """An agent gives the health of all its sensors. Needs the capability "health"."""
+
+    session: Number
+    sensors: Annotated[dict[Key, SensorHealth], Meta(max_length=limits.FEATURES)]
 
 
 class RollCall(Message, tag=10, frozen=True):
@@ -175,6 +191,6 @@ class Reserved(Message, tag=21, frozen=True):
     below: Number
 
 
-FromAgent = Hello | Progress | Reply | Here | Bye
+FromAgent = Hello | Progress | Reply | Here | Bye | Sensors
 ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused
 BetweenGateways = Claim | Reserved

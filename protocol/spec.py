@@ -8,7 +8,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-CAPABILITIES = {"named-learner": "run any learner but adaptive and uniform"}
+CAPABILITIES = {
+    "named-learner": "run any learner but adaptive and uniform",
+    "health": "tell the health of sensors",
+}
 """What this release can do and the first could not, by the name in hellos and welcomes."""
 
 USER_LEARNER = re.compile(r"[A-Za-z]\w*:[A-Za-z]\w*")  # module:Class, with no way to name another folder

@@ -17,6 +17,7 @@ Leaf = Literal[
     "questions",
     "answer",
     "receipt",
+    "health",
     "trigger",
     "set",
     "asking",

@@ -47,7 +47,8 @@ def _health(status: Status) -> str:
 
 def _facts(status: Status) -> list[tuple[str, str]]:
     left = "" if status["budget_left"] is None else f", {status['budget_left']} in hand"
-    facts = [
+    facts = [("PROBLEM", _problem(status, each)) for each in status["problems"] if each["agent"] is not None]
+    facts += [
         ("decision", _decision(status["decision"])),
         ("accuracy", _accuracy(status)),
         ("so far", f"{count(status['rounds'], 'round')}, {count(status['labels'], 'label')}"),
@@ -69,6 +70,12 @@ def _facts(status: Status) -> list[tuple[str, str]]:
     if status["fault"]:
         facts.append(("FAULT", status["fault"]))
     return facts
+
+
+def _problem(status: Status, problem: Status) -> str:
+    sensor = status["agents"][problem["agent"]]["sensors"].get(problem["sensor"])
+    dated = sensor and sensor["last_value"] and problem["kind"] != "stuck"
+    return f"{problem['text']}; its last value came at {local_time(sensor['last_value'])}" if dated else problem["text"]
 
 
 def _decision(decision: Status | None) -> str:
@@ -106,6 +113,8 @@ def _print_agents(task: str, status: Status) -> None:
     rows = []
     for name, agent in status["agents"].items():
         notes = [agent["reason"]] if agent["online"] else [f"last heard {local_time(agent['last_contact'])}"]
+        if agent["online"] and (states := [sensor["health"] for sensor in agent["sensors"].values()]):
+            notes.append(f"{states.count('ok')} of {count(len(states), 'sensor')} ok")
         if unlearnt := agent["labels_unlearnt"]:
             notes.append(f"had no reading for {count(unlearnt, 'label')}")
         online, weight = "yes" if agent["online"] else "no", percent(weights[name], 0)

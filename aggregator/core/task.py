@@ -10,7 +10,7 @@ from aggregator.fusion.ensemble import Ensemble
 from hb_maths.model import chance
 from protocol import codec, public
 from protocol.errors import BadMessage
-from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Welcome
+from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Sensors, Welcome
 from protocol.public import Answer
 from protocol.spec import CAPABILITIES
 from protocol.topics import Topics
@@ -27,6 +27,7 @@ from .rounds.decisions import Decisions
 from .rounds.questions import Questions
 from .rounds.stored_ensemble import StoredEnsemble
 from .session.election import GatewayElection
+from .session.health import TaskHealth
 from .session.membership import Membership
 
 SAVE_EVERY = 60.0  # seconds of unlabelled statistics that a crash may lose
@@ -56,6 +57,7 @@ class TaskCore:
         self._answers = AnswerIntake(
             context, self._rounds, self._questions, self._stored, self._delivery, self._membership
         )
+        self.health = TaskHealth(context, self._membership)
         self._held: list[Callable[[], object]] = []
         self._timer, self._save_at = math.inf, context.now + SAVE_EVERY * (1 - chance(context.name) / 2)
         takers: list[tuple[str, Taker]] = [
@@ -92,7 +94,7 @@ class TaskCore:
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
         due = self._origin + min(self._election.due, self._rounds.due, self._timer, self._save_at) + 1e-6
-        return min(due, self._stored.due)
+        return min(due, self._origin + self.health.due + 1e-6, self._stored.due)
 
     def wake(self, now: float) -> None:
         time = self._set_time(now)
@@ -108,6 +110,8 @@ class TaskCore:
             self._save()
             if self._election.serving:
                 self._election.claim()  # in case a rival has not heard the first
+        if time >= self.health.due:
+            self.health.publish(serving=self._election.serving)
         if now >= self._stored.due:
             self._stored.learn_some()
 
@@ -176,11 +180,15 @@ class TaskCore:
                 self._membership.still_here(name, message)
             case Bye():
                 self._rounds.stop_waiting_for(self._membership.said_goodbye(name, message))
+                self.health.may_change()
+            case Sensors():
+                self.health.receive(name, message)
 
     def _greet(self, name: str, hello: Hello) -> None:
         context = self._context
         if self._membership.may_join(name, hello):
             self._membership.join(name, hello)
+            self.health.joined(name, hello)
             applied = self._delivery.start(name, hello)
             self._rounds.numbers.skip_to(hello.last_round + 1)
             questions = tuple((number, each.open_until or 0.0) for number, each in self._questions.open.items())
@@ -196,8 +204,9 @@ class TaskCore:
             self._election.contest(message)
 
     def _on_availability(self, topic: str, payload: bytes, retained: bool) -> None:
-        if payload == b"offline" and not retained:
-            self._rounds.stop_waiting_for(self._membership.process_ended(topic))
+        if payload == b"offline" and not retained and (left := self._membership.process_ended(topic)):
+            self._rounds.stop_waiting_for(left)
+            self.health.may_change()
 
     def _on_trigger(self, _topic: str, payload: bytes, retained: bool) -> None:
         _refuse_if(retained)
@@ -232,7 +241,7 @@ class TaskCore:
         self._election.on("waited")
         if not self._election.serving:
             return
-        for part in (self._rounds.numbers, self._questions, self._controls, self._decisions.debouncer):
+        for part in (self._rounds.numbers, self._questions, self._controls, self._decisions.debouncer, self.health):
             part.announce()  # the broker may have lost what it retained
         if (every := context.settings.every) and not context.settings.lockstep:
             self._timer = context.now + min(every, STAGGER) * chance(context.name)
@@ -255,6 +264,7 @@ class TaskCore:
         """Decide the rounds that have all their votes, and those whose deadline is no later than `until`."""
         while closed := self._rounds.pop_closed(until):
             round = self._decisions.decide(closed)
+            self.health.after_round(all_replied=not closed.awaited)
             if self._context.store.fault:
                 self._save_at = min(self._save_at, self._context.now + RETRY_EVERY)
             for answer in closed.answers:

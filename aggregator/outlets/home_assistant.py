@@ -86,6 +86,15 @@ def _entities(topics: Topics, classes: Sequence[str]) -> Iterator[tuple[str, str
         "json_attributes_template": "{{ " + attributes + " | to_json }}",
     }
     yield from (("sensor", "state", state), ("sensor", "confidence", confidence), ("sensor", "question", question))
+    problem: dict[str, object] = {
+        "name": "Problem",
+        "device_class": "problem",
+        "state_topic": topics["health"],
+        "value_template": "{{ 'OFF' if value_json.ok else 'ON' }}",
+        "json_attributes_topic": topics["health"],
+        "json_attributes_template": "{{ dict(problems=value_json.problems | map(attribute='text') | list) | to_json }}",
+    }
+    yield "binary_sensor", "problem", problem
     for name in classes:
         button: dict[str, object] = {
             "name": f"It is {name}",

@@ -46,3 +46,22 @@ class Metrics(Collector):
             bounds, counts = [*map(str, histogram["bounds"]), "+Inf"], itertools.accumulate(histogram["counts"])
             latency.add_metric([task], list(zip(bounds, counts, strict=True)), histogram["sum"])
         yield from (rounds, labels, dropped, questions, online, known, latency)
+        yield from self._health()
+
+    def _health(self) -> Iterator[Metric]:
+        problems = GaugeMetricFamily("hb_problems", "Things that are wrong, as status lists them.", labels=["task"])
+        agent_up = GaugeMetricFamily("hb_agent_up", "1 while the agent is online.", labels=["task", "agent"])
+        of_sensor = ["task", "agent", "sensor"]
+        sensor_up = GaugeMetricFamily("hb_sensor_up", "1 while the sensor's health is ok.", labels=of_sensor)
+        health = GaugeMetricFamily("hb_sensor_health", "1, with the health as a label.", labels=[*of_sensor, "health"])
+        age = GaugeMetricFamily("hb_sensor_age_seconds", "Time since its last value, as reported.", labels=of_sensor)
+        for task, status in self.statuses.items():
+            problems.add_metric([task], len(status["problems"]))
+            for name, agent in status["agents"].items():
+                agent_up.add_metric([task, name], agent["online"])
+                for sensor, state in agent["sensors"].items():
+                    sensor_up.add_metric([task, name, sensor], state["health"] == "ok")
+                    health.add_metric([task, name, sensor, state["health"]], 1)
+                    if state["age"] is not None:
+                        age.add_metric([task, name, sensor], state["age"])
+        yield from (problems, agent_up, sensor_up, health, age)

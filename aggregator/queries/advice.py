@@ -30,12 +30,10 @@ def advise(status: dict[str, Any], labels: Sequence[Labelled]) -> list[Advice]:
 
 
 def _problems(status: dict[str, Any]) -> Iterator[str]:
-    if status["fault"]:
-        yield f"{status['fault']}. Decisions go on, but nothing is stored or learnt. Is the disk full?"
-    agents = status["agents"]
-    if status["serving"] and (offline := [name for name, agent in agents.items() if not agent["online"]]):
-        yield f"{_names(offline)} {'is' if len(offline) == 1 else 'are'} offline. Check the power and the network."
-    for name in [name for name, agent in agents.items() if agent["online"] and agent["reason"]][:NAMES]:
+    """Agents that do not vote, though the status names no problem with them."""
+    agents, named = status["agents"], {problem["agent"] for problem in status["problems"]}
+    idle = [name for name, agent in agents.items() if agent["online"] and agent["reason"] and name not in named]
+    for name in idle[:NAMES]:
         yield f"`{name}` is not voting ({agents[name]['reason']}). Run `edge-agent check` on its device."
 
 

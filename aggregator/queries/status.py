@@ -13,6 +13,7 @@ from hb_runtime.store import state_files
 from hb_runtime.store.plain import unpack
 from protocol import public
 
+from .health import stored_reports, with_health
 from .labels import count
 from .stored import reading, rounds
 
@@ -47,9 +48,10 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None, *, 
         ).fetchall()[::-1]
         labels = count(db)
         questions = db.execute("SELECT count(*) FROM rounds WHERE open_until IS NOT NULL").fetchone()[0]
+        health = report.pop("health") if "health" in report else stored_reports(db)
     report.pop("latency", None)
     was_configured = report.pop("configured_budget", None)
-    return report | {
+    status = report | {
         "running": running,
         "serving": running and report["serving"],
         "span": report["span"] if running else None,
@@ -64,6 +66,7 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None, *, 
         "accuracy": spot_checks.measure(checks, settings.classes),
         "agents": {name: _agent(agent, running) for name, agent in report["agents"].items()},
     }
+    return with_health(status, health, last.wall if last else 0.0)
 
 
 def _stored_report(db: sqlite3.Connection) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from aggregator import queries
 from aggregator.core.rounds.decisions import decision_of
 from aggregator.queries import labels
-from aggregator.queries.advice import advise
+from aggregator.queries.advice import Advice, advise
 from aggregator.queries.stored import round_numbered
 from protocol import public
 from protocol.errors import BadMessage
@@ -57,9 +57,10 @@ class Api:
         status = self._gateway.status(task)
         with self._gateway.store(task) as db:
             recent = labels.recent(db)
+        problems = [Advice("problem", each["text"]) for each in status["problems"]]
         confusion = labels.confusion(recent).most_common()
         return status | {
-            "advice": [each._asdict() for each in advise(status, recent)],
+            "advice": [each._asdict() for each in (*problems, *advise(status, recent))],
             "confusion": [{"label": truth, "decision": decision, "count": n} for (truth, decision), n in confusion],
         }
 

@@ -31,6 +31,7 @@ from protocol.spec import CAPABILITIES
 from protocol.topics import Send, Topics
 
 from .background_rules import Calls
+from .health_reports import HealthReports, Look
 from .stored_learner import StoredLearner
 from .voter import Setup
 
@@ -72,11 +73,13 @@ class Agent:
         send: Send,
         draw: Callable[[], int],
         clock: Callable[[], float],
+        health: Look | None = None,
     ) -> None:
         self._name, self._task, self._will = setup.name, topics.task, will
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
         self._learner = StoredLearner(setup, journal, draw(), clock)
         self._session, self._nonce = draw(), 0
+        self._health = HealthReports(setup.name, self._session, health, self._say)
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
         self._run: int | None = None
         self._deadline = 0.0
@@ -105,6 +108,7 @@ class Agent:
     def disconnected(self, now: float) -> None:
         self._waiting.clear()
         self._sampled.clear()
+        self._health.pause()
         self._hello_at = math.inf
 
     def measured(self, now: float) -> None:
@@ -114,6 +118,7 @@ class Agent:
 
     def next_wake(self) -> float:
         due = min(self._hello_at, self._save_at, self._learner.due, self._look_at if self._sampled else math.inf)
+        due = min(due, self._health.due)
         return min(due, *(give_up for _, give_up in self._waiting.values())) if self._waiting else due
 
     def wake(self, now: float) -> None:
@@ -121,6 +126,8 @@ class Agent:
         self._vote_when_ruled(now)
         if now >= self._learner.due:
             self._learn_some(now)
+        if now >= self._health.due:
+            self._health.look(now)
         if now >= self._hello_at:
             if self._run is None and self._hello_in == 8 * HELLO_EVERY[0]:
                 log.warning('%s: no gateway answers for the task "%s" yet; waiting for one', self._name, self._task)
@@ -203,6 +210,7 @@ class Agent:
         self._offset, self._offset_at = min(now, self._hellos[welcome.nonce] + self._deadline) - welcome.time, now
         self._hellos, self._hello_at = {}, math.inf
         self._say_progress()
+        self._health.start(now, heard="health" in welcome.capabilities)
 
     def _open(self, opening: Open, now: float) -> None:
         self._offset = min(self._offset + CLOCK_DRIFT * (now - self._offset_at), now - opening.time)
@@ -215,6 +223,7 @@ class Agent:
         if self._learner.opened(opening) and len(self._waiting) < limits.OPEN_ROUNDS:
             self._learner.before_round(due - now)
             self._reply(opening, due - min(TRAVEL, self._deadline / 5), now)
+            self._health.after_round(now)
 
     def _reply(self, opening: Open, give_up: float, now: float) -> None:
         self._waiting.pop(opening.round, None)

@@ -23,6 +23,7 @@ class FeatureSettings:
     since: Condition | None = None
     keep: int | None = None  # measurements, for a sensor that keeps them by a part's key and not through time
     missing: tuple[Value | bool, ...] = ()  # what the device says when it has no value
+    health: bool = True  # whether it is watched
 
     @property
     def ranges(self) -> dict[str, Range | None]:

@@ -76,6 +76,11 @@ class SensorHistory:
             self._window.load(state["window"])
         self._pause(then)
 
+    def value_lasts(self, now: float) -> float | None:
+        """The seconds until the value that stands now is too old. None if there is none."""
+        now = self._advance(now)
+        return None if self._value is None else self._expires - now
+
     def status(self, now: float) -> Status:
         now = self._advance(now)
         age = None if self._heard is None else now - self._heard

@@ -1,15 +1,19 @@
 """An agent's sensors, gathered into one reading a round."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
 
 from edge_agent.source import Sample
 from hb_maths.model import Plain
+from protocol import limits
+from protocol.messages import SensorHealth
 from protocol.values import Notation
 from protocol.votes import Event
 
 from .base import Value
+from .health import Habits
 from .sensor import Sensor
 
 NAMED_IN_REASON = 3  # sensors; the reason travels in every abstention
@@ -56,6 +60,26 @@ class Readings:
                 sensor.load(past, now, downtime)
             if stored := state.get("notations", {}).get(sensor.name):
                 sensor.reader.load(msgspec.convert(stored[1], Notation), same_source=stored[0] == sensor.fingerprint)
+
+    def health(self, now: float) -> tuple[dict[str, SensorHealth], float]:
+        """Each sensor's health, and the first moment at which silence would change one."""
+        found = {each.name[: limits.KEY_LENGTH]: each.health(now) for each in self.sensors if each.settings.health}
+        due = min((due for _, due in found.values()), default=math.inf)
+        return {name: health for name, (health, _) in found.items()}, due
+
+    def dump_habits(self, now: float, wall: float) -> Plain:
+        return {
+            sensor.name: [sensor.fingerprint, wall - (now - heard), msgspec.to_builtins(sensor.tracker.habits)]
+            for sensor in self.sensors
+            if (heard := sensor.tracker.heard) is not None
+        }
+
+    def load_habits(self, state: Plain, now: float, wall: float) -> None:
+        for sensor in self.sensors:
+            fingerprint, heard, habits = state.get(sensor.name, (None, None, None))
+            if fingerprint == sensor.fingerprint:
+                sensor.tracker.habits = msgspec.convert(habits, Habits)
+                sensor.tracker.heard = now - max(0.0, wall - heard)
 
     def _take_events(self, key: str | None, pending: bool) -> Sequence[Event]:
         changes = sorted((*change, sensor.name) for sensor in self.sensors for change in sensor.take_changes())

@@ -1,12 +1,15 @@
 """The sink into which every kind of input reports."""
 
+import math
 import threading
 from collections.abc import Callable
 
 from hb_maths.model import Plain
+from protocol.messages import SensorHealth
 from protocol.values import ValueReader
 
 from .base import FeatureSettings, Status, Value
+from .health import HealthTracker
 from .history import SensorHistory
 from .keyed import KeyedHistory
 from .repeats import Repeats
@@ -20,19 +23,31 @@ class Sensor:
         self.fingerprint = fingerprint  # a stored history holds only for a sensor that has the same
         self._history = KeyedHistory(settings.keep, settings.max_age) if settings.keep else SensorHistory(settings)
         self._lock = threading.Lock()
+        self.tracker = HealthTracker(keyed=bool(settings.keep), may_be_silent=settings.when_silent is not None)
+        self._problem = ""
         self.reader, self.repeats = ValueReader(settings.missing), Repeats()  # for its input to use
-        # Its input may set these. The two texts may quote the device, so they stay on this machine.
-        self.problem = ""  # why the latest read or message gave no value, or a doubtful one
+        # Its input may set these, and `problem`. The two texts may quote the device, so they stay on this machine.
         self.explain: Callable[[float], str] = lambda now: ""  # says what the input is still waiting for
         self.compute: Callable[[], Value] | None = None  # gives the value on demand, in place of reports
         self.measured: Callable[[], None] = lambda: None  # called after each report, on the input's thread
+
+    @property
+    def problem(self) -> str:
+        """Why the latest read or message gave no value, or a doubtful one. Setting it counts a failure."""
+        return self._problem
+
+    @problem.setter
+    def problem(self, text: str) -> None:
+        self._problem = text
+        self.tracker.failures += bool(text)
 
     def report(
         self, value: Value | None, now: float, *, key: str = "", retained: bool = False, problem: str = ""
     ) -> None:
         """None means that the device has no value. `retained` marks a copy of an earlier report, of unknown age."""
         with self._lock:
-            self.problem = problem
+            self._problem = problem
+            self.tracker.report(value, now, retained)
             if isinstance(self._history, KeyedHistory):
                 self._history.report(key, value, now, retained)
             else:
@@ -41,8 +56,9 @@ class Sensor:
 
     def listen(self, listening: bool, now: float) -> None:
         """Say whether a report could arrive. While none could, silence says nothing about the device."""
-        if isinstance(self._history, SensorHistory):
-            with self._lock:
+        with self._lock:
+            self.tracker.listen(listening, now)
+            if isinstance(self._history, SensorHistory):
                 self._history.listen(listening, now)
 
     def status(self, key: str | None, now: float) -> Status:
@@ -50,8 +66,22 @@ class Sensor:
             return Status({"": self.compute()}, 0.0)
         with self._lock:
             if isinstance(self._history, KeyedHistory):
-                return self._history.status(key, now)
+                status = self._history.status(key, now)
+                if key and status.pending:
+                    self.tracker.missed(key)
+                return status
             return self._history.status(now)
+
+    def health(self, now: float) -> tuple[SensorHealth, float]:
+        """Its health, and when mere silence would change that."""
+        if self.compute:
+            return SensorHealth("ok", 0.0), math.inf
+        with self._lock:
+            tracker, history = self.tracker, self._history
+            lasts = history.value_lasts(now) if isinstance(history, SensorHistory) else None
+            health = tracker.judge(now, has_value=lasts is not None)
+            age = None if tracker.heard is None else round(max(0.0, now - tracker.heard), 1)
+            return SensorHealth(health, age), min(tracker.overdue_at, math.inf if lasts is None else now + lasts)
 
     def take_changes(self) -> list[tuple[float, int, Value]]:
         """Its changes since the last call, each with its time and its order. A keyed sensor has none."""

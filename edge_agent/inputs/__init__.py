@@ -34,7 +34,16 @@ KINDS = {  # the key that marks a kind in a sensor's table, and its input
     "serial": ".serial:SerialInput",
     "clock": ".clock:ClockInput",
 }
-_KEEP_THE_PAST = {"stats", "range", "every", "timeout", "keep", "login", "security"}  # no value depends on these
+_KEEP_THE_PAST = {
+    "stats",
+    "range",
+    "every",
+    "timeout",
+    "keep",
+    "health",
+    "login",
+    "security",
+}  # no value depends on these
 
 
 @dataclass(frozen=True)

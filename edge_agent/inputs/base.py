@@ -68,6 +68,7 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     key: str | None = None
     keep: Annotated[int, Meta(ge=1, le=10_000_000)] | None = None
     waveform: Waveform | None = None
+    health: bool = True
 
     @property
     def features(self) -> FeatureSettings:
@@ -75,7 +76,7 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
         missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
         when_silent, keep = as_value(self.when_silent), (self.keep or KEPT) if self.key else None
         return FeatureSettings(
-            self.range, self.max_age, when_silent, self.window, stats, self.since, keep, missing=missing
+            self.range, self.max_age, when_silent, self.window, stats, self.since, keep, missing, self.health
         )
 
     def check(self, folder: Path) -> None:

@@ -55,6 +55,19 @@ def test_the_entities_follow_the_task_and_a_button_teaches_it(site, asked):
     assert json.loads(shown(site.world, question, "json_attributes_template")).get("round") is None
 
 
+def test_the_problem_entity_is_on_while_a_sensor_is_silent(site):
+    site.gateway(BROKER + OFFICE)
+    site.publish("room/desk", {"co2": 900}, retain=True)
+    site.agent(BROKER + DESK.replace('"co2" }', '"co2", max_age = "1m" }'))
+    problem = announce(site.world)["Problem"]
+    site.run(50)
+    assert (problem["device_class"], shown(site.world, problem)) == ("problem", "OFF")
+    site.run(20)
+    assert shown(site.world, problem) == "ON"
+    attributes = json.loads(shown(site.world, problem, "json_attributes_template"))
+    assert attributes == {"problems": ["sensor co2 of desk is silent"]}
+
+
 def test_no_decision_is_unknown_and_not_a_class_or_zero(site):
     site.gateway(BROKER + OFFICE)
     site.trigger()
@@ -76,7 +89,7 @@ def test_a_tap_on_the_blueprints_button_answers_the_question(site, asked):
 def test_any_names_give_distinct_ids_and_stay_text(site):
     task, classes = 'Küche "{{ 7*7 }}"', ["a b", "a_b", "a-20-b", "{% x %}"]
     entities = announce(site.world, task, classes)
-    assert len({entity["unique_id"] for entity in entities.values()}) == 3 + len(classes)
+    assert len({entity["unique_id"] for entity in entities.values()}) == 4 + len(classes)
     assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.A) for topic in site.world.retained)
     attributes = render(entities["Question"]["json_attributes_template"], value_json={"open": 0, "latest": None})
     assert json.loads(attributes)["answer_topic"] == f"hb/{task}/answer"
@@ -101,6 +114,7 @@ def test_the_button_of_a_removed_class_is_taken_away(site):
         "State",
         "Confidence",
         "Question",
+        "Problem",
         "It is empty",
         "It is occupied",
         "It is cat",

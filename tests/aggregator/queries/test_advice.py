@@ -41,7 +41,7 @@ def test_no_agent_is_blamed_without_evidence(site, rounds, sensors):
 
 def test_an_agent_without_a_reading_is_a_problem_with_its_reason(site):
     site.gateway(TASK)
-    site.agent('[agent.hall]\ntask = "press"\nsensor.lux = { mqtt = "hall" }')
+    site.agent('[agent.hall]\ntask = "press"\nsensor.lux = { mqtt = "hall", health = false }')
     site.trigger()
     site.world.run(2)
     problem, hint = advise(site.status(), [])

@@ -1,0 +1,114 @@
+"""What is wrong with a task's agents and sensors, and the `health` topic that says so."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct, convert, to_builtins
+
+from aggregator.core.context import Context
+from protocol import public
+from protocol.errors import BadMessage
+from protocol.messages import Hello, Sensors
+
+from .membership import Membership
+
+SETTLE = 5.0  # seconds from a change until it is published, so that a restart raises no alarm
+PUBLISHED = 20  # problems; Home Assistant keeps only small attributes
+STORED_AS = "sensors of "  # and the agent's name; a row for each agent, written only when it reports
+
+IN_WORDS = {
+    "never-heard": "has never been heard",
+    "silent": "is silent",
+    "unreadable": "cannot be read",
+    "stuck": "is stuck at one value",
+}
+
+
+class SensorsReport(Struct):
+    """An agent's latest word on its sensors. One of the first release has none."""
+
+    capabilities: tuple[str, ...] = ()
+    wall: float = 0.0  # when it came
+    sensors: dict[str, tuple[str, float | None]] = {}  # the health and the age of each
+    unwell: list[str] = []
+
+
+class Problem(Struct):
+    """One thing that is wrong. `kind` is "gateway", "broker", "disk", "offline" or a sensor's health."""
+
+    kind: str
+    text: str
+    agent: str | None = None
+    sensor: str | None = None
+
+
+def problems_in(online: Mapping[str, bool], reports: Mapping[str, SensorsReport], fault: object) -> Iterator[Problem]:
+    """The gravest first. No text changes while its problem lasts."""
+    if fault:
+        yield Problem("disk", "nothing is being stored or learnt")
+    for agent in sorted(name for name, there in online.items() if not there):
+        yield Problem("offline", f"agent {agent} is offline", agent)
+    for agent in sorted(name for name, report in reports.items() if report.unwell and online.get(name)):
+        for sensor in reports[agent].unwell:
+            health = reports[agent].sensors[sensor][0]
+            yield Problem(health, f"sensor {sensor} of {agent} {IN_WORDS.get(health, f'is {health}')}", agent, sensor)
+
+
+class TaskHealth:
+    """Keeps what the agents say of their sensors, and publishes the task's problems when they change."""
+
+    def __init__(self, context: Context, membership: Membership) -> None:
+        self._context, self._members = context, membership.members
+        stored = {name: context.store.get(STORED_AS + name) for name in self._members}
+        # It is replaced and never changed, as the page's thread reads it.
+        self.reports = {name: convert(report, SensorsReport) for name, report in stored.items() if report}
+        self.due = math.inf
+        self._published: list[Problem] | None = None
+
+    def joined(self, name: str, hello: Hello) -> None:
+        earlier = self.reports.get(name, SensorsReport())
+        if earlier.capabilities != hello.capabilities:
+            self._keep(name, SensorsReport(hello.capabilities))
+        self.may_change()
+
+    def receive(self, name: str, message: Sensors) -> None:
+        member = self._members.get(name)
+        if member is None or member.session != message.session:
+            raise BadMessage("stranger", "from an agent that has not joined")
+        sensors = {sensor: (each.health, each.age) for sensor, each in message.sensors.items()}
+        unwell = [sensor for sensor, (health, _) in sensors.items() if health != "ok"]
+        if unwell or self.reports.get(name, SensorsReport()).unwell:
+            self.may_change()
+        self._keep(name, SensorsReport(member.capabilities, self._context.wall(), sensors, unwell))
+
+    def may_change(self) -> None:
+        self.due = min(self.due, self._context.now + SETTLE)
+
+    def after_round(self, all_replied: bool) -> None:
+        could_differ = self._published or not all_replied or self._context.store.fault
+        if could_differ and self.due == math.inf and self._problems() != self._published:
+            self.may_change()
+
+    def announce(self) -> None:
+        """On taking up the task. Agents that were there before get a moment to come back."""
+        self._published = None
+        if self._problems():
+            self.may_change()
+        else:
+            self.publish(serving=True)
+
+    def publish(self, *, serving: bool) -> None:
+        self.due, problems = math.inf, self._problems()
+        if serving and problems != self._published:
+            self._published = problems
+            document: dict[str, Any] = {"ok": not problems, "count": len(problems), "problems": problems[:PUBLISHED]}
+            self._context.send(self._context.topics["health"], public.encode(document), qos=1, retain=True)
+
+    def _problems(self) -> list[Problem]:
+        online = {name: member.online for name, member in self._members.items()}
+        return list(problems_in(online, self.reports, self._context.store.fault))
+
+    def _keep(self, name: str, report: SensorsReport) -> None:
+        self.reports = self.reports | {name: report}
+        self._context.store.put(STORED_AS + name, to_builtins(report))

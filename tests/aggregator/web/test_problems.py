@@ -1,0 +1,73 @@
+"""A dead sensor, agent or broker: on a phone's screen, in `status`, and in the metrics as Prometheus reads them."""
+
+import json
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support.client import Client
+from tests.support.programs import DESK
+from tests.support.waiting import wait_until
+
+ALERTS = Path(__file__).parents[3] / "deploy" / "prometheus" / "alerts.yaml"
+ODD = 'lux "<b>ü</b>" \\'
+SENSORS = f"{DESK}    sensor.'{ODD}' = {{ mqtt = 'room/lux', max_age = '2s' }}"
+
+
+def promtool(*arguments, text=None):
+    done = subprocess.run(["promtool", *arguments], input=text, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def metrics(served):
+    text = served.ask("/metrics").text
+    promtool("check", "metrics", text=text)
+    return dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+
+
+def alerts(samples, expected, folder):
+    """The shipped rules raise these alerts, and no others, if the samples stay as they are for ten minutes."""
+    series = [{"series": name, "values": f"{value}x10"} for name, value in samples.items()]
+    found = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in expected]
+    check = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "10m", "exp_samples": found}
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+    (folder / "alerts-test.yaml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
+    promtool("test", "rules", folder / "alerts-test.yaml")
+
+
+def test_a_dead_sensor_then_agent_then_broker_shows_everywhere(page, serve, mosquitto, programs, tmp_path):
+    served = serve(mosquitto.start())
+    with closing(Client(mosquitto)) as client:
+        client.publish("room/desk", {"co2": 900}, retain=True)
+        agent = programs.agent(mosquitto, SENSORS)
+        programs.wait_until_online("desk")
+
+        def well():
+            client.publish("room/lux", "300")
+            return programs.peek()["agents"]["desk"]["sensors"] and not programs.peek()["problems"]
+
+        wait_until(well, "both sensors to be ok")
+        page.goto(served.url)
+        expect(page.locator("#problems")).to_contain_text(f"Sensor {ODD} of desk is silent")
+        expect(page.locator("#problems")).to_be_in_viewport(ratio=1)
+        assert list(client.trigger()["votes"]) == ["desk"]
+    assert programs.status()["agents"]["desk"]["sensors"][ODD]["health"] == "silent"
+    assert f"PROBLEM   sensor {ODD} of desk is silent" in programs.run("hb-aggregator", "status").stdout
+    samples = metrics(served)
+    assert [value for name, value in samples.items() if name.startswith("hb_sensor_up")] == ["1.0", "0.0"]
+    alerts(samples, ["SensorNotWorking"], tmp_path)
+    page.locator("#problems a").click()
+    expect(page.locator("#sensors tr", has_text="lux")).to_contain_text("silent")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    agent.kill()
+    expect(page.locator("#problems")).to_contain_text("Agent desk is offline")
+    alerts(metrics(served), ["AgentOffline"], tmp_path)
+
+    mosquitto.close()
+    expect(page.locator("#problem")).to_contain_text("no link to the broker")
+    expect(page.locator("#problems")).to_have_count(0)
+    wait_until(lambda: [each["kind"] for each in programs.peek()["problems"]] == ["broker"])
+    alerts(metrics(served), ["BrokerGone"], tmp_path)

@@ -1,0 +1,182 @@
+"""The health of sensors and agents, from a real agent to `status` and the `health` topic."""
+
+import json
+import random
+
+import pytest
+
+from protocol import codec
+from protocol.messages import SensorHealth, Sensors
+from tests.support.fake_agent import FakeAgent
+
+OFFICE = '[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"\nlearner = "uniform"'
+HOUR, DAY = 3600, 86_400
+
+
+def desk(*keys):
+    return f'[agent.desk]\ntask = "office"\nsensor.co2 = {{ mqtt = "co2"{"".join(", " + key for key in keys)} }}'
+
+
+def start(site, *keys):
+    site.gateway(OFFICE)
+    return site.agent(desk(*keys))
+
+
+def report(site, values, gap=10):
+    for value in values:
+        site.publish("co2", value)
+        site.run(gap)
+
+
+def noisy(count):
+    draw = random.Random(0)
+    return [round(draw.gauss(800, 20), 1) for _ in range(count)]
+
+
+def sensor(site):
+    return site.status()["agents"]["desk"]["sensors"]["co2"]
+
+
+def published(site):
+    document = json.loads(site.world.retained["hb/office/health"])
+    assert document["ok"] == (not document["problems"])
+    return [problem["text"] for problem in document["problems"]]
+
+
+def test_a_sensor_is_silent_past_its_max_age_and_ok_once_it_is_back(site):
+    start(site, 'max_age = "1m"')
+    assert sensor(site) == {"health": "never-heard", "age": None, "last_value": None}
+    report(site, [800], gap=58)
+    assert (sensor(site)["health"], published(site)) == ("ok", [])
+    site.run(3)
+    assert sensor(site)["health"] == "silent" and sensor(site)["age"] == pytest.approx(60, abs=1)
+    site.run(100)
+    site.trigger()
+    assert sensor(site)["age"] == pytest.approx(161, abs=1)
+    assert published(site) == ["sensor co2 of desk is silent"] == [each["text"] for each in site.status()["problems"]]
+    site.publish("co2", 810)
+    site.trigger()
+    assert sensor(site)["health"] == "ok"
+    site.run(6)
+    assert published(site) == []
+
+
+def test_an_unusual_silence_is_reported_and_leaves_the_reading(site):
+    start(site)
+    report(site, noisy(30))
+    site.run(35)
+    assert sensor(site)["health"] == "ok"
+    site.run(10)
+    assert sensor(site)["health"] == "silent"
+    assert list(site.trigger()["votes"]) == ["desk"]
+
+
+def test_a_door_may_be_quiet_for_a_night_but_not_for_a_week(site):
+    start(site)
+    for _ in range(2):
+        report(site, ["ON", "OFF"] * 6, gap=60)
+        site.run(14 * HOUR)
+        assert sensor(site)["health"] == "ok"
+    site.run(3 * DAY)
+    assert sensor(site)["health"] == "silent"
+
+
+@pytest.mark.parametrize("keys", [['max_age = "30s"', "when_silent = 16"], ["health = false"]])
+def test_silence_is_no_problem_where_the_config_says_so(site, keys):
+    start(site, *keys)
+    report(site, noisy(30))
+    site.run(HOUR)
+    assert site.status()["problems"] == published(site) == []
+
+
+@pytest.mark.parametrize("payload", ['{"co2": 8', '{"co2": "unavailable"}', '{"co2": [1, 2]}'])
+def test_messages_that_give_no_value_make_it_unreadable(site, payload):
+    start(site, 'field = "co2"')
+    report(site, [{"co2": 800}, *[payload] * 6])
+    assert sensor(site)["health"] == "unreadable"
+    report(site, [{"co2": 800}], gap=30)
+    assert sensor(site)["health"] == "ok"
+
+
+def test_a_misspelt_field_is_unreadable_and_a_partial_update_is_not(site):
+    running = start(site, 'field = "co2"')
+    report(site, [{"CO2": 800}])
+    assert sensor(site)["health"] == "unreadable"
+    report(site, [{"co2": 800}, *[{"battery": 90}] * 5])
+    site.world.stop(running)
+    site.agent(desk('field = "co2"'))
+    report(site, [{"battery": 90}] * 5)
+    assert sensor(site)["health"] == "ok"
+
+
+@pytest.mark.parametrize(("value", "health"), [(812.5, "stuck"), (0, "ok")])
+def test_a_restless_value_that_stops_moving_is_stuck_unless_at_zero(site, value, health):
+    start(site)
+    report(site, [*noisy(40), *[value] * 40])
+    assert sensor(site)["health"] == health
+
+
+def test_a_value_at_which_it_has_rested_before_is_not_stuck(site):
+    start(site)
+    report(site, [*noisy(40), *[0.4] * 20, *noisy(40), *[0.4] * 200])
+    assert sensor(site)["health"] == "ok"
+
+
+def test_a_station_is_silent_when_parts_pass_it_and_not_when_the_line_stands(site):
+    start(site, 'field = "mm"', 'key = "id"')
+    for part in range(30):
+        report(site, [{"id": part, "mm": 5 + part % 3}])
+        site.trigger(f"{part}")
+    site.run(2 * HOUR)
+    assert sensor(site)["health"] == "ok"
+    for part in range(30, 40):
+        site.trigger(f"{part}")
+        site.run(10)
+    assert sensor(site)["health"] == "silent"
+
+
+@pytest.mark.parametrize("dies_first", [True, False])
+def test_a_restart_of_either_program_hides_no_dead_sensor(site, dies_first):
+    start(site)
+    report(site, noisy(30))
+    site.run(100 * dies_first)
+    site.close()
+    start(site)
+    assert sensor(site)["health"] == ("silent" if dies_first else "ok")
+    site.run(100)
+    assert published(site) == ["sensor co2 of desk is silent"]
+
+
+def test_an_agent_that_is_gone_is_a_problem_and_a_quick_restart_is_not(site):
+    running, heard = start(site), []
+    report(site, [800])
+    site.world.listen("hb/office/health", heard.append)
+    site.world.stop(running)
+    site.run(2)
+    running = site.agent(desk())
+    site.run(10)
+    assert heard == []
+    site.world.stop(running)
+    site.run(6)
+    assert published(site) == ["agent desk is offline"] and sensor(site)["health"] == "unknown"
+
+
+def test_an_agent_that_stops_replying_is_a_problem(site):
+    site.gateway(OFFICE + '\nevery = "10s"')
+    agent = FakeAgent(site, "hall")
+    site.run(45)
+    assert published(site) == ["agent hall is offline"] and site.status()["agents"]["hall"]["sensors"] == {}
+    agent.hello()
+    agent.say(Sensors(1, {"lux": SensorHealth("flooded", 3)}))  # as a later release might
+    site.run(6)
+    assert published(site) == ["sensor lux of hall is flooded"]
+
+
+def test_health_is_sent_seldom_and_holds_no_value(site):
+    heard = []
+    site.world.listen("hb/office/from/desk", heard.append)
+    start(site)
+    report(site, noisy(360))
+    reports = [each for each in map(codec.from_agent, heard) if isinstance(each, Sensors)]
+    assert 10 <= len(reports) <= 14
+    assert all(each.sensors["co2"].health == "ok" and each.sensors["co2"].age <= 10 for each in reports[1:])
