@@ -21,7 +21,7 @@ from protocol.topics import DEFAULT_PREFIX, Topics, check_name, check_prefix
 from .core import Setup
 from .inputs import SensorConfig, parse_sensor
 from .learning.base import Feature
-from .learning.user_rules import RuleSettings, parse_rule
+from .learning.user_rules import RuleSettings, When, parse_rule, parse_when
 from .store import path_of
 from .user_learner import find_learner
 
@@ -42,6 +42,7 @@ class _AgentTable(msgspec.Struct, forbid_unknown_fields=True):
     rule: dict[str, Any] = {}
     key: str | None = None
     share_readings: bool = False
+    only_when: str | None = None
     start_from: str | None = None
     each: Any = None  # gone by now, but named so that a misspelling of it gets its suggestion
 
@@ -57,6 +58,7 @@ class AgentConfig:
     rules: dict[str, RuleSettings]
     share_readings: bool
     start_from: str | None = None
+    only_when: When | None = None
 
     def load_setup(self, folder: Path = Path()) -> Setup:
         """What the agent's core needs. This imports the user's rules from `folder`. Raises ValueError."""
@@ -64,7 +66,8 @@ class AgentConfig:
         for rule, settings in self.rules.items():
             with inside(f"rule.{rule}"):
                 rules[rule] = parse_rule(settings, names, partial(plugins.load, folder=folder))
-        return Setup(self.name, self.features, rules, self.share_readings, partial(find_learner, folder=folder))
+        find = partial(find_learner, folder=folder)
+        return Setup(self.name, self.features, rules, self.share_readings, find, only_when=self.only_when)
 
 
 @dataclass(frozen=True)
@@ -160,7 +163,9 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
         with inside(f"rule.{rule}"):
             rules[rule] = convert(settings, RuleSettings)
             parse_rule(rules[rule], names, partial(plugins.find, folder=folder))
-    return AgentConfig(name, table.task, sensors, features, rules, table.share_readings, table.start_from)
+    with inside("only_when"):
+        only_when = None if table.only_when is None else parse_when(table.only_when, names)
+    return AgentConfig(name, table.task, sensors, features, rules, table.share_readings, table.start_from, only_when)
 
 
 def _features_of(sensors: dict[str, SensorConfig]) -> tuple[Feature, ...]:

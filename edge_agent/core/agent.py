@@ -75,7 +75,7 @@ class Agent:
         clock: Callable[[], float],
         health: Look | None = None,
     ) -> None:
-        self._name, self._task, self._will = setup.name, topics.task, will
+        self._name, self._task, self._will, self._only_when = setup.name, topics.task, will, setup.only_when
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
         self._learner = StoredLearner(setup, journal, draw(), clock)
         self._session, self._nonce = draw(), 0
@@ -228,6 +228,9 @@ class Agent:
     def _reply(self, opening: Open, give_up: float, now: float) -> None:
         self._waiting.pop(opening.round, None)
         sample = self._source.sample(opening.key, now)
+        if sample.reading and self._only_when and not (holds := self._only_when.holds(sample.reading)):
+            reason = "only_when lacks a sensor's value" if holds is None else "only_when does not hold"
+            sample = Sample({}, reason, sample.pending)
         if sample.pending and now < give_up:
             self._waiting[opening.round] = opening, give_up
         elif sample.reading:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from edge_agent.learning import LEARNERS, Feature, Learner
-from edge_agent.learning.user_rules import UserRule, always, bind_rules
+from edge_agent.learning.user_rules import UserRule, When, always, bind_rules
 from hb_maths.model import Memo
 from protocol import limits
 from protocol.spec import TaskSpec
@@ -25,6 +25,7 @@ class Setup:
     share_readings: bool = False
     find_learner: Callable[[str], Callable[..., Learner]] = LEARNERS.__getitem__  # by the name that the gateway gives
     threads: Mapping[str, Submit] = field(default_factory=dict)  # of the rules that run in the background
+    only_when: When | None = None  # in any other round the agent abstains, and so learns nothing
 
 
 class Voter:

@@ -73,18 +73,30 @@ class _Comparison:
 
 
 @dataclass(frozen=True)
+class When:
+    """Tells whether a reading meets comparisons that are joined by `and` and `or`."""
+
+    alternatives: list[list[_Comparison]]  # `and` within a list, `or` between them
+
+    def holds(self, x: Reading) -> bool | None:
+        """None when a missing value leaves it undecided."""
+        results = [[comparison.holds(x) for comparison in part] for part in self.alternatives]
+        if any(all(part) for part in results):
+            return True
+        return False if all(False in part for part in results) else None
+
+
+@dataclass(frozen=True)
 class _Threshold:
     """Runs a rule that was written with `when`."""
 
-    alternatives: list[list[_Comparison]]  # `and` within a list, `or` between them
+    when: When
     then: str
     otherwise: str | None
 
     def __call__(self, x: Reading) -> str | None:
-        results = [[comparison.holds(x) for comparison in part] for part in self.alternatives]
-        if any(all(part) for part in results):
-            return self.then
-        return self.otherwise if all(False in part for part in results) else None
+        holds = self.when.holds(x)
+        return None if holds is None else self.then if holds else self.otherwise
 
 
 def parse_rule(settings: RuleSettings, features: Sequence[str], load: Callable[[str], Callable[..., Any]]) -> UserRule:
@@ -95,18 +107,22 @@ def parse_rule(settings: RuleSettings, features: Sequence[str], load: Callable[[
         return load(settings.python)
     if settings.python is not None or settings.when is None or settings.then is None:
         raise ValueError('write either { when = "co2 > 800", then = "occupied" } or { python = "module:function" }')
+    return _Threshold(parse_when(settings.when, features), settings.then, settings.otherwise)
+
+
+def parse_when(text: str, features: Sequence[str]) -> When:
+    """Raises ValueError with the way out."""
     alternatives: list[list[_Comparison]] = [[]]
     position = 0
-    while match := _COMPARISON.match(settings.when, position):
+    while match := _COMPARISON.match(text, position):
         alternatives[-1].append(_comparison(match, features))
         if not match["joint"]:
-            return _Threshold(alternatives, settings.then, settings.otherwise)
+            return When(alternatives)
         if match["joint"] == "or":
             alternatives.append([])
         position = match.end()
     raise ValueError(
-        f"cannot read {brief(settings.when)}; write comparisons such as co2 > 800 or door == 'open', "
-        'joined by "and" or "or"'
+        f'cannot read {brief(text)}; write comparisons such as co2 > 800 or door == \'open\', joined by "and" or "or"'
     )
 
 
@@ -131,7 +147,7 @@ def bind_rules(rules: Mapping[str, UserRule], classes: Sequence[str]) -> dict[st
 def _bind(name: str, rule: UserRule, classes: list[str]) -> GivenRule:
     if isinstance(rule, _Threshold) and rule.otherwise is None and len(classes) == 2:
         then = _index(rule.then, classes)
-        rule = rule if then is None else _Threshold(rule.alternatives, rule.then, classes[1 - then])
+        rule = rule if then is None else _Threshold(rule.when, rule.then, classes[1 - then])
 
     def bound(x: Reading) -> Probs | None:
         try:
