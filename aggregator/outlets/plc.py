@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from aggregator.config import Config
+from aggregator.core.engine import A_GUESS
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.devices import DeviceDown, back_off
 from hb_runtime.devices.modbus import Address, Connection, Refused
@@ -57,7 +58,8 @@ class _Output:
         if self._settings.key:
             decision = msgspec.json.decode(payload, type=Decision)
             if decision.key is not None:
-                self._show(self._codes.get(decision.class_ or "", UNKNOWN), decision.key)
+                known = None if decision.reason == A_GUESS else decision.class_  # a line must not act on a guess
+                self._show(self._codes.get(known or "", UNKNOWN), decision.key)
             elif self._about_a_part:
                 self._show(self._state, None)
             self._about_a_part = decision.key is not None

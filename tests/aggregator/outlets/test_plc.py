@@ -36,9 +36,9 @@ def plc(keep):
 
 @pytest.fixture
 def line(programs, broker):
-    def start(url, keys):
+    def start(url, keys, agent=GAUGE):
         gateway = programs.gateway(broker, f'{TASK}\n    plc = {{ modbus = "{url}", {keys} }}')
-        programs.agent(broker, GAUGE)
+        programs.agent(broker, agent)
         programs.wait_until_online("gauge", task="part")
         return gateway
 
@@ -66,6 +66,13 @@ def test_each_part_gets_its_own_result_in_one_request_with_its_key(plc, line, cl
     wait_until(lambda: plc.get(100, 3) == [0, 0, 0])
     assert gateway.stop() == 0
     assert gateway.log.count("is no uint32") == 1
+
+
+def test_a_guess_is_written_as_unknown(plc, line, client):
+    line(plc.url, 'state = 100, key = { register = 101, type = "uint16" }', GAUGE.partition("rule.")[0])
+    assert measure(client, 11, "5") == "ok"
+    wait_until(lambda: plc.get(101) == [5])
+    assert plc.get(100) == [0]
 
 
 def test_a_key_apart_from_the_state_is_written_after_it(plc, line, client):
