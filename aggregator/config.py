@@ -163,6 +163,9 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
         settings = convert(PAPER | table | {"uniform": uniform}, TaskSettings)
     with inside("classes"):
         check_classes(settings.classes)
+    with inside("formerly"):
+        settings = replace(settings, formerly={_class(settings, new): old for new, old in settings.formerly.items()})
+        _check_first_names(settings)
     if settings.every and settings.every < SHORTEST_EVERY:
         raise SettingError("every", 'is too short; write "10ms" or more')
     with inside("agents"):
@@ -209,7 +212,8 @@ def ensemble_of(settings: TaskSettings, folder: Path = Path()) -> Ensemble:
     if name not in FUSERS and ":" not in name:
         raise ValueError(f'unknown choice "{name}"; {suggest(name, [*FUSERS, "module:Class"])}')
     fuser = FUSERS.get(name) or own_fuser(plugins.load(name, folder), settings.spec)
-    return make_ensemble(settings.spec, fuser, settings.clusters, settings.fusion, settings.max_miss_rate)
+    limits = {settings.first_name(name): rate for name, rate in settings.max_miss_rate.items()}
+    return make_ensemble(settings.spec, fuser, settings.clusters, settings.fusion, limits)
 
 
 def is_loopback(host: str) -> bool:
@@ -217,6 +221,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _check_first_names(settings: TaskSettings) -> None:
+    first = settings.spec.classes
+    for name in settings.classes:
+        if name not in settings.formerly and first.count(name) > 1:
+            raise ValueError(f'"{name}" was another class\'s name; to use it for a new one, add "{name}" = "{name} 2"')
+    check_classes(first)
 
 
 def _class(settings: TaskSettings, name: str) -> str:

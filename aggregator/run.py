@@ -48,22 +48,29 @@ def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -
     return nodes
 
 
+def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthMonitor]:
+    """With the PLCs and the phones, which a replay must never reach. Whoever serves a page also runs the monitor."""
+    plcs = PlcOutlet(config, env.send)
+    env = replace(env, send=plcs.send) if config.plcs else env
+    watch = ReaderWatch(config, env)
+    nodes = [*assemble(config, watch.env), watch]
+    runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
+    nodes += home_assistant_link.connect(config, runners, env)
+    if config.plcs:
+        plcs.start(lambda task: runners[task].report["serving"])
+        nodes.append(plcs)
+    return nodes, HealthMonitor(config.tasks, lambda task: runners[task].report, env.now())
+
+
 def run(config: Config) -> None:
     service = Service()
     link = Link(config.broker, availability=config.availability)
-    plcs = PlcOutlet(config, link.send)
-    env = Environment(plcs.send if config.plcs else link.send, soon=service.soon)
+    env = Environment(link.send, soon=service.soon)
     _mention_new_tasks(config)
     with env.cleanup:
-        watch = ReaderWatch(config, env)
-        nodes = [*assemble(config, watch.env), watch]
-        runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
-        nodes += home_assistant_link.connect(config, runners, env)  # a replay must never reach a phone
-        if config.plcs:  # here and not in `assemble`, as a replay must never write to a machine
-            plcs.start(lambda task: runners[task].report["serving"])
-            nodes.append(plcs)
+        nodes, health = assemble_live(config, env)
         if config.web:
-            nodes.append(health := HealthMonitor(config.tasks, lambda task: runners[task].report, env.now()))
+            nodes.append(health)
             env.cleanup.enter_context(serving(config, config.web, health))
         service.run(link, nodes, fatal=(Displaced,))
 

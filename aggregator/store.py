@@ -1,7 +1,7 @@
 """Where a task's state lives, and its format."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -173,6 +173,30 @@ class TaskStore(journal.Journal):
 
     def labelled_classes(self) -> list[str]:
         return [truth for (truth,) in self.db.rows("SELECT DISTINCT truth FROM standing_labels")]
+
+    def rename_classes(self, new: Mapping[str, str]) -> None:
+        """In all that people read. `new` has the new names by the old ones, and two may change places."""
+
+        def renamed(name: Any) -> Any:
+            return new.get(name, name)
+
+        last = 0
+        while new and (rounds := self._rounds("WHERE number > ? ORDER BY number LIMIT 1000", last)):
+            for round in rounds:
+                round.detail.classes, last = tuple(map(renamed, round.detail.classes)), round.number
+                self._change_round(last, decision=renamed(round.decision), detail=_encode(round.detail))
+        for row in self._read(verified, "SELECT * FROM labels"):
+            if row[4] in new:
+                check = checksum([*row[:4], new[row[4]], *row[5:]])
+                self.db.write("UPDATE labels SET truth = ?, checksum = ? WHERE number = ?", new[row[4]], check, row[0])
+        for serial, was in self.db.rows("SELECT serial, was FROM answers"):
+            self.db.write("UPDATE answers SET was = ? WHERE serial = ?", renamed(was), serial)
+        if steady := self.get("steady"):
+            self.put("steady", [renamed(steady[0]), *steady[1:]])
+        if last_class := self.get("last_class"):
+            self.put("last_class", renamed(last_class))
+        if span := self.get("plan"):
+            self.put("plan", span | {"truth": renamed(span["truth"])})
 
     def note_answer(self, id: str | None, round: int, was: str | None, *, changed: bool) -> None:
         """Each answer about a round is noted with the label that it found, so that it can be taken back alone."""

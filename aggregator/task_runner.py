@@ -1,17 +1,17 @@
 """A task's core joined to its store, which also shows readers in other threads and processes how things stand."""
 
 import math
-import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hb_runtime.environment import Environment
-from hb_runtime.errors import BadInput
 from hb_runtime.store import warm_start
 from hb_runtime.store.plain import pack
 
+from .class_names import check_labelled as check_labelled
+from .class_names import follow_renames
 from .config import Config, ensemble_of
 from .core.context import Context
 from .core.task import TaskCore
@@ -19,17 +19,6 @@ from .store import MIGRATIONS, TaskStore, path_of
 
 SHOW_AFTER = 0.05  # seconds from a change until readers see it
 SHOW_RATE = 25  # tasks that a gateway shows in a second, at most; each showing is a commit of some 30 KB
-
-
-def check_labelled(config: Config, task: str, labelled: Iterable[str]) -> None:
-    for name in labelled:
-        if (known := config.tasks[task].class_named(name)) not in (None, name):
-            raise BadInput(f'{config.path}: task.{task}.classes: "{known}" has labels as "{name}"; write it so')
-        if known is None:
-            raise BadInput(
-                f'{config.path}: task.{task}.classes: "{name}" has labels, so it cannot be removed; put it back, or '
-                f"start afresh with: hb-aggregator reset {shlex.join([str(config.path), '--task', task])}"
-            )
 
 
 def _copy_learnt(source: Path, store: TaskStore) -> None:
@@ -45,7 +34,7 @@ class TaskRunner:
         self._store = TaskStore(env.database(path_of(config.state_dir, name), MIGRATIONS))
         if settings.start_from and settings.start_from != name and warm_start.is_new(self._store):
             _copy_learnt(path_of(config.state_dir, settings.start_from), self._store)
-        check_labelled(config, name, self._store.labelled_classes())
+        follow_renames(config, name, self._store)
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw(), env.now)
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)

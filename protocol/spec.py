@@ -39,13 +39,14 @@ class UniformSettings(Struct, frozen=True, omit_defaults=True):
 class TaskSpec(Struct, frozen=True):
     """Describes a task to its learners and fusers."""
 
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # under their first names, as in labels and in what models store
     learner: str = "uniform"
     uniform: UniformSettings = UniformSettings()
     seed: int = 0
     deadline: float = 1.0  # seconds
     instances: bool = False  # whether the gateway clusters by readings, and so would like to see them
     normal: str | None = None  # the class of the usual round; every other is a fault
+    renamed: tuple[str, ...] = ()  # the classes under today's names, if any of those differs
 
     def precedence(self, y: int) -> tuple[bool, int]:
         """Orders classes for when rules that always hold disagree: a fault wins, and then the class listed last."""

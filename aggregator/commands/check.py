@@ -13,14 +13,15 @@ import click
 
 from aggregator import queries
 from aggregator.answering import CONNECT_WAIT
+from aggregator.class_names import NOTE, check_labelled
 from aggregator.config import Config, load
 from aggregator.outlets.plc import check_registers
 from aggregator.store import path_of
-from aggregator.task_runner import check_labelled
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure, how_to_install
 from hb_runtime.mqtt.link import Link
 from hb_runtime.store import state_files
+from hb_runtime.store.plain import unpack
 
 from . import gateway_file, tasks_option
 from .home_assistant import check_home_assistant
@@ -79,7 +80,9 @@ def _state(config: Config) -> str:
         raise Failure(f"the disk of {nearest} is full; free some space, or set state_dir")
     for task in config.tasks:
         with queries.reading(config, task) as db:
-            check_labelled(config, task, [name for (name,) in db.execute("SELECT truth FROM standing_labels")])
+            labelled = [name for (name,) in db.execute("SELECT truth FROM standing_labels")]
+            noted = db.execute("SELECT data FROM named WHERE name = ?", (NOTE,)).fetchone()
+            check_labelled(config, task, labelled, noted and unpack(noted[0]))
     return f"{config.state_dir} can be written"
 
 

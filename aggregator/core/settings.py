@@ -100,6 +100,7 @@ class TaskSettings(SettingsTable, frozen=True):
     """`[task.X]`: all the settings of one task."""
 
     classes: tuple[str, ...]
+    formerly: dict[str, str] = {}  # the first names of classes that were renamed
     every: Duration | None = None
     deadline: Duration = Duration(1)
     budget: Budget = Budget.parse("20/day")
@@ -125,14 +126,19 @@ class TaskSettings(SettingsTable, frozen=True):
     @property
     def spec(self) -> TaskSpec:
         return TaskSpec(
-            classes=self.classes,
+            classes=tuple(map(self.first_name, self.classes)),
             learner=self.learner,
             uniform=UniformSettings(*astuple(self.uniform)),
             seed=self.seed,
             deadline=float(self.deadline),
             instances=self.clusters == "instances",
-            normal=self.normal,
+            normal=self.normal and self.first_name(self.normal),
+            renamed=self.classes if self.formerly else (),
         )
+
+    def first_name(self, name: str) -> str:
+        """The name by which models and agents know a class, so that a new name costs them nothing."""
+        return self.formerly.get(name, name)
 
     def class_named(self, text: str) -> str | None:
         """Letter case and stray spaces do not matter."""

@@ -141,7 +141,9 @@ class TaskCore:
             "span": self._answers.spans.report(),
             "clusters": ensemble.clusters.groups,
             "left_out": ensemble.clusters.left_out,
-            "max_miss_rate": ensemble.threshold.report(),
+            "max_miss_rate": dict(
+                zip(context.settings.max_miss_rate, ensemble.threshold.report().values(), strict=True)
+            ),
             "dropped": dict(context.dropped),
             "latency": self._decisions.latency(),
             "fault": context.store.fault or None,

@@ -33,7 +33,7 @@ class Voter:
 
     def __init__(self, setup: Setup, spec: TaskSpec) -> None:
         self._setup, self._spec = setup, spec
-        self._make, rules = setup.find_learner(spec.learner), bind_rules(setup.rules, spec.classes)
+        self._make, rules = setup.find_learner(spec.learner), bind_rules(setup.rules, spec.classes, spec.renamed)
         self.background = BackgroundRules(rules, setup.threads)
         self._rules = rules | self.background.stand_ins
         self._binding = {name: self._rules.pop(name) for name, rule in setup.rules.items() if isinstance(rule, always)}

@@ -139,20 +139,25 @@ def _comparison(match: re.Match[str], features: Sequence[str]) -> _Comparison:
     return _Comparison(feature, sign, value)
 
 
-def bind_rules(rules: Mapping[str, UserRule], classes: Sequence[str]) -> dict[str, GivenRule]:
-    """Rules that give probabilities for these classes, and stay silent where the user's would fail."""
-    return {name: _bind(name, rule, list(classes)) for name, rule in rules.items()}
+def bind_rules(
+    rules: Mapping[str, UserRule], classes: Sequence[str], renamed: Sequence[str] = ()
+) -> dict[str, GivenRule]:
+    """Rules that give probabilities for these classes, and stay silent where the user's would fail.
+
+    A rule may call a class by its name in `renamed`, or by its first name.
+    """
+    return {name: _bind(name, rule, list(renamed or classes), classes) for name, rule in rules.items()}
 
 
-def _bind(name: str, rule: UserRule, classes: list[str]) -> GivenRule:
+def _bind(name: str, rule: UserRule, classes: list[str], first_names: Sequence[str]) -> GivenRule:
     if isinstance(rule, _Threshold) and rule.otherwise is None and len(classes) == 2:
-        then = _index(rule.then, classes)
+        then = _index(rule.then, classes, first_names)
         rule = rule if then is None else _Threshold(rule.when, rule.then, classes[1 - then])
 
     def bound(x: Reading) -> Probs | None:
         try:
             said = rule(dict(x))
-            return None if said is None else _probabilities(said, classes)
+            return None if said is None else _probabilities(said, classes, first_names)
         except (Exception, SystemExit) as error:
             log.warning("rule %s is left out of this round: %s: %s", name, type(error).__name__, error)
             return None
@@ -160,16 +165,16 @@ def _bind(name: str, rule: UserRule, classes: list[str]) -> GivenRule:
     return bound
 
 
-def _index(name: object, classes: list[str]) -> int | None:
+def _index(name: object, *namings: Sequence[str]) -> int | None:
     """Letter case and stray spaces do not matter, as in an answer."""
     wanted = str(name).strip().casefold()
-    return next((y for y, known in enumerate(classes) if known.casefold() == wanted), None)
+    return next((y for names in namings for y, known in enumerate(names) if known.casefold() == wanted), None)
 
 
-def _probabilities(said: object, classes: list[str]) -> Probs:
+def _probabilities(said: object, classes: list[str], first_names: Sequence[str]) -> Probs:
     probs = np.zeros(len(classes))
     for name, share in said.items() if isinstance(said, Mapping) else [(said, 1.0)]:
-        if (y := _index(name, classes)) is None:
+        if (y := _index(name, classes, first_names)) is None:
             raise ValueError(f"it said {brief(name)}, which is no class; use one of {', '.join(classes)}")
         probs[y] = share
     total = sum(probs.tolist())

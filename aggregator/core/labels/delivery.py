@@ -2,6 +2,8 @@
 
 import logging
 
+from msgspec.structs import replace
+
 from aggregator.core.context import Context
 from aggregator.core.session.membership import Member, Membership, Presence
 from protocol import limits
@@ -56,4 +58,5 @@ class LabelDelivery:
         room = cursor.applied + limits.LABEL_BATCH - cursor.sent
         if cursor.sent < context.labels and room > 0 and (batch := context.store.labels_after(cursor.sent, room)):
             cursor.sent = batch[-1].number
-            context.tell(name, Labels(context.run, tuple(batch)))
+            named = (replace(each, truth=each.truth and context.settings.first_name(each.truth)) for each in batch)
+            context.tell(name, Labels(context.run, tuple(named)))

@@ -31,7 +31,8 @@ class StoredEnsemble:
         self._context, self._build = context, build
         settings = context.settings
         fuser = settings.fuser.rpartition(":")[2]  # a user's own may move to another folder
-        shape = (fuser, settings.clusters, settings.classes, list(settings.max_miss_rate), settings.fusion)
+        self._classes, limited = settings.spec.classes, list(map(settings.first_name, settings.max_miss_rate))
+        shape = (fuser, settings.clusters, self._classes, limited, settings.fusion)
         self._layout = zlib.crc32(msgspec.json.encode(shape))
         self._checkpointed = CheckpointedModel(context.store, fuser, build, self._teach, context.clock)
 
@@ -60,7 +61,7 @@ class StoredEnsemble:
     def write(self, round: int, truth: str | None) -> None:
         """Inside the label's transaction. `catch_up` follows the commit."""
         stored = self._checkpointed.record(round) or msgspec.structs.astuple(RoundRecord(round))
-        self._checkpointed.write(round, stored, truth)
+        self._checkpointed.write(round, stored, truth and self._context.settings.first_name(truth))
 
     def catch_up(self) -> None:
         self._checkpointed.catch_up()
@@ -84,12 +85,11 @@ class StoredEnsemble:
             ensemble.forget(value)
             return
         record = RoundRecord(*stored)
-        classes = self._context.settings.classes
         memo = memo_for(ensemble, record.version, record.memo) if record.layout == self._layout else None
         if memo is None:
             memo = self._memo_from_votes(ensemble, record.round)
-        if memo is not None and value in classes:
-            ensemble.learn(memo, classes.index(value))
+        if memo is not None and value in self._classes:
+            ensemble.learn(memo, self._classes.index(value))
 
     def _memo_from_votes(self, ensemble: Ensemble, number: int) -> Memo | None:
         """For a round whose own memo is gone, or is from before the settings changed."""
