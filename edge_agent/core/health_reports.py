@@ -55,7 +55,8 @@ class HealthReports:
         self.due = now + max(LOOK[0], wait)
 
     def _log(self, states: dict[str, str]) -> None:
+        """A failed read is logged by its input, with the cause, and in one line for all the sensors of a device."""
         for name, state in states.items():
             before = self._states.get(name, "never-heard")
-            if state != before and (before, state) != ("never-heard", "ok"):
+            if state not in (before, "unreadable") and (before, state) != ("never-heard", "ok"):
                 log.log(logging.INFO if state == "ok" else logging.WARNING, "%s: %s is %s", self._agent, name, state)

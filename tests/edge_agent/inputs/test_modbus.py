@@ -63,6 +63,19 @@ def test_a_device_that_goes_down_is_missing_with_one_line_and_comes_back(keep, w
     assert line.startswith("sensor a, b: ") and plc.url in line
 
 
+def test_a_whole_agent_logs_one_line_for_a_device_that_is_down(keep, site, caplog):
+    plc = keep(Plc(HOLDING))
+    sensors = [f'sensor.r{at} = {{ modbus = "{plc.url}", register = {at}, timeout = "1m" }}' for at in (10, 24)]
+    site.gateway('[task.t]\nclasses = ["a", "b"]\nevery = "10s"')
+    site.agent("\n".join(['[agent.a]\ntask = "t"', *sensors]))
+    site.run(30)
+    assert list(site.last("decision")["votes"]) == ["a"]
+    plc.stop()
+    site.run(600)
+    assert list(site.last("decision")["abstained"]) == ["a"]
+    assert len([record for record in caplog.records if record.levelname == "WARNING"]) == 1
+
+
 def test_a_silent_device_is_asked_ever_more_rarely(keep, watch, caplog):
     server = keep(socket.create_server(("127.0.0.1", 0)))
     url = f"tcp://127.0.0.1:{server.getsockname()[1]}"
