@@ -42,6 +42,7 @@ SLOW_PATHS = (
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Run only the quick tests that need no broker or browser.")
+    parser.addoption("--home-assistant", metavar="PYTHON", help="For scripts/test-home-assistant.")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -4,12 +4,14 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from aggregator.core.rounds.debouncer import UNKNOWN
 from hb_runtime.loop import Handler
 from protocol.topics import Send, Topics
 
 DISCOVERY = "homeassistant"  # Home Assistant's default discovery prefix
+MOST_A_DAY = 10_000  # questions that the number entity can show or set
 
 
 class HomeAssistant:
@@ -26,11 +28,13 @@ class HomeAssistant:
             f"{DISCOVERY}/{component}/{node}/{name}/config": json.dumps(
                 {"unique_id": f"{node}_{name}", **entity, **shared}
             ).encode()
-            for component, name, entity in _entities(topics, classes)
+            for component, name, entity in chain(
+                _entities(topics, classes), _for_automations(topics, classes), _controls(topics)
+            )
         }
         self.routes: dict[str, Handler] = {
             f"{DISCOVERY}/status": self._on_status,
-            f"{DISCOVERY}/button/{node}/+/config": self._on_button,
+            f"{DISCOVERY}/+/{node}/+/config": self._on_config,
         }
 
     def connected(self, now: float) -> None:
@@ -53,7 +57,7 @@ class HomeAssistant:
         if payload == b"online" and not retained:
             self.connected(now)
 
-    def _on_button(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+    def _on_config(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
         if payload and retained and topic not in self._configs:  # of a class that the task no longer has
             self._send(topic, b"", qos=1, retain=True)
 
@@ -104,6 +108,57 @@ def _entities(topics: Topics, classes: Sequence[str]) -> Iterator[tuple[str, str
             "qos": 1,
         }
         yield "button", f"is_{_as_id(name)}", button
+
+
+def _for_automations(topics: Topics, classes: Sequence[str]) -> Iterator[tuple[str, str, dict[str, object]]]:
+    for name in classes:
+        is_on = f"none if value == {_literal(UNKNOWN)} else 'ON' if value == {_literal(name)} else 'OFF'"
+        sensor: dict[str, object] = {
+            "name": name,
+            "state_topic": topics["state"],
+            "value_template": "{{ " + is_on + " }}",
+        }
+        yield "binary_sensor", f"class_{_as_id(name)}", sensor
+    change: dict[str, object] = {
+        "name": "Change",
+        "icon": "mdi:swap-horizontal",
+        "state_topic": topics["change"],
+        "event_types": list(classes),
+        "value_template": "{{ dict(event_type=value_json['class'], previous=value_json.previous) | to_json }}",
+        "qos": 1,
+    }
+    yield "event", "change", change
+
+
+def _controls(topics: Topics) -> Iterator[tuple[str, str, dict[str, object]]]:
+    skip: dict[str, object] = {
+        "name": "Don't know",
+        "icon": "mdi:help",
+        "command_topic": topics["answer"],
+        "payload_press": json.dumps({"skip": True}),
+        "qos": 1,
+    }
+    setting = {"entity_category": "config", "state_topic": topics["asking"], "command_topic": topics["set"], "qos": 1}
+    pause = setting | {
+        "name": "Pause questions",
+        "icon": "mdi:bell-sleep-outline",
+        "payload_on": json.dumps({"paused": True}),
+        "payload_off": json.dumps({"paused": False}),
+        "state_on": "ON",
+        "state_off": "OFF",
+        "value_template": "{{ 'ON' if value_json.paused else 'OFF' }}",
+    }
+    shown = f"value_json.per_day | round | int if 1 <= (value_json.per_day or 0) <= {MOST_A_DAY} else none"
+    budget = setting | {
+        "name": "Questions a day",
+        "icon": "mdi:counter",
+        "min": 1,
+        "max": MOST_A_DAY,
+        "mode": "box",
+        "command_template": '{"budget": "{{ value }}/day"}',
+        "value_template": "{{ " + shown + " }}",
+    }
+    yield from (("button", "skip", skip), ("switch", "pause", pause), ("number", "budget", budget))
 
 
 def node_of(topics: Topics) -> str:

@@ -40,6 +40,7 @@ class Phones(IdleNode):
         self._newest: int | None = None  # the highest round that has been asked about
         self._is_open = False  # whether that question is
         self._unsent: dict[str, dict[str, Any]] = {}  # what each phone has yet to be sent
+        self._refusals: dict[str, str] = {}  # the latest of each phone
         self._send_at = math.inf
         self._has_broker = self._has_pushed = False
         self.routes = {topics["questions"]: self._on_questions, topics["receipt"]: self._on_receipt}
@@ -103,9 +104,10 @@ class Phones(IdleNode):
 
     def _on_result(self, phone: str, notification: dict[str, Any], refusal: str) -> None:
         def note() -> None:
-            if refusal:
-                log.warning("%s: cannot notify %s: %s", self._topics.task, phone, refusal)
-            elif self._unsent.get(phone) is notification:
+            if refusal and refusal != self._refusals.get(phone):
+                log.warning("%s: cannot notify %s: %s; trying again", self._topics.task, phone, refusal)
+            self._refusals[phone] = refusal
+            if not refusal and self._unsent.get(phone) is notification:
                 del self._unsent[phone]
 
         self._env.soon(note)

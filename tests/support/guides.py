@@ -14,6 +14,8 @@ def config_in(guide, name):
 
 
 def follow(site, guide):
+    for secret in re.findall(r'(?:password|token)_file = "(.*?)"', (GUIDES / guide).read_text("utf-8")):
+        (site.folder / secret).write_text("secret")
     site.gateway(config_in(guide, "gateway.toml"))
     site.agent(config_in(guide, "agent.toml"))
 

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from http import HTTPStatus
 
@@ -11,6 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from hb_lab.local_broker import free_port
+
+from .mqtt_discovery import MqttEntities
 
 PATHS = ("/api/websocket", "/core/websocket")  # its own, and that of the Supervisor's proxy
 TAP = "mobile_app_notification_action"
@@ -81,6 +83,10 @@ class StandIn(AnyHomeAssistant):
     def add_phone(self, name):
         self._phones.append(f"mobile_app_{name}")
         return self._phones[-1]
+
+    def using(self, broker):
+        """A context that gives the entities which are announced on `broker`, with `get` and `call`."""
+        return closing(MqttEntities(broker))
 
     def tap(self, action):
         event = {"event_type": TAP, "data": {"action": action}}

@@ -1,0 +1,75 @@
+"""What only a real Home Assistant can check: automations, and its registries. `scripts/test` does not collect this."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from hb_runtime.home_assistant.client import Client
+from hb_runtime.home_assistant.server import Server
+from tests.home_assistant.washer import Washer
+from tests.support.guides import GUIDES
+from tests.support.waiting import wait_until
+
+BLUEPRINT = Path(__file__).parents[2] / "deploy" / "home-assistant" / "ask-on-phone.yaml"
+
+
+@pytest.fixture
+def washer(programs, broker, client, home_assistant):
+    with home_assistant.using(broker):
+        yield Washer(programs, broker, client, home_assistant)
+    automate(home_assistant)
+
+
+def automate(home_assistant, *automations):
+    (home_assistant.folder / "automations.yaml").write_text(yaml.dump(list(automations)))
+    home_assistant.rest("/api/services/automation/reload", {})
+
+
+def messages(home_assistant, phone):
+    return [each for each in home_assistant.notifications if each["phone"] == phone]
+
+
+def device_named(home_assistant, name):
+    return next(each["id"] for each in home_assistant.command("config/device_registry/list") if each["name"] == name)
+
+
+def test_the_washer_guides_automation_tells_of_each_wash_once(washer, home_assistant):
+    phone = home_assistant.add_phone("pixel_7")
+    [automation] = re.findall(r"```yaml\n(.*?)```", (GUIDES / "washer.md").read_text("utf-8"), re.S)
+    automate(home_assistant, yaml.safe_load(automation))
+    for washes in (1, 2):
+        for class_ in ("running", "finished"):
+            washer.become(class_)
+            washer.shows("sensor.washer_state", class_)
+        wait_until(lambda washes=washes: len(messages(home_assistant, phone)) >= washes, "the notification")
+        washer.gateway.stop()
+        washer.shows("sensor.washer_state", "unavailable")
+        washer.start()
+        washer.shows("sensor.washer_state", "finished")
+    assert [each["message"] for each in messages(home_assistant, phone)] == ["The washer has finished."] * 2
+
+
+def test_the_blueprint_asks_and_answers(washer, client, home_assistant):
+    phone = home_assistant.add_phone("blueprinted")
+    (folder := home_assistant.folder / "blueprints" / "automation").mkdir(parents=True, exist_ok=True)
+    shutil.copy(BLUEPRINT, folder)
+    inputs = {"question": "sensor.washer_question", "phone": device_named(home_assistant, "blueprinted")}
+    automate(home_assistant, {"use_blueprint": {"path": BLUEPRINT.name, "input": inputs}})
+    round = washer.become("running")["round"]
+    asked = wait_until(lambda: [each for each in messages(home_assistant, phone) if "actions" in each["data"]])
+    home_assistant.tap(asked[0]["data"]["actions"][0]["action"])
+    assert client.wait_for("hb/washer/receipt") == {"ok": True, "status": "learnt", "round": round}
+
+
+def test_an_entity_is_in_its_own_area_or_else_in_its_devices(washer, home_assistant):
+    cellar, hall = (home_assistant.command("config/area_registry/create", name=name) for name in ("Cellar", "Hall"))
+    device = device_named(home_assistant, "washer")
+    home_assistant.command("config/device_registry/update", device_id=device, area_id=cellar["area_id"])
+    home_assistant.command("config/entity_registry/update", entity_id="sensor.washer_state", area_id=hall["area_id"])
+    with Client(Server(home_assistant.url, home_assistant.token)) as asking:
+        areas = {each.id: each.area for each in asking.entities()}
+    home_assistant.command("config/device_registry/update", device_id=device, area_id=None)
+    assert (areas["sensor.washer_confidence"], areas["sensor.washer_state"]) == ("Cellar", "Hall")
