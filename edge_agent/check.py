@@ -80,6 +80,7 @@ def _entry(sensor: Sensor, topic: str | None, link: Link, now: float) -> dict[st
     value, note = status.values.get(""), sensor.problem or sensor.explain(now) or status.why
     if value is not None:
         note = "silent, so this is when_silent" if status.age is None else sensor.problem
+        note = note or ("as it stands now" if status.retained and not topic else "")
     elif topic and not link.up:
         note = f"no link to the broker at {link.broker}: {link.problem or 'it has not answered'}"
     elif topic in link.denied:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -122,6 +123,15 @@ def test_a_refused_token_is_named_and_not_tried_again_at_once(programs, home_ass
     done = programs.run("edge-agent", "check", "--wait", "3s", code=1)
     assert "refused the token" in done.stdout and "s3cret" not in done.stdout + done.stderr
     assert home_assistant.connections == 1
+
+
+@pytest.mark.stand_in
+def test_each_attempt_to_connect_waits_twice_as_long(home_assistant, watch):
+    home_assistant.url += "/lovelace"
+    began = time.monotonic()
+    watch(a='entity = "sensor.a"')("a", None, "does not answer as Home Assistant does")
+    wait_until(lambda: home_assistant.connections >= 4, "four attempts")
+    assert time.monotonic() - began >= 0.5 + 1 + 2
 
 
 def test_the_library_is_loaded_only_for_an_entity(programs):

@@ -41,7 +41,7 @@ class StandIn(AnyHomeAssistant):
         self.url = f"http://127.0.0.1:{self.port}"
         self.areas = {}  # their names, by entity
         self.notifications = []  # each is what a phone got, with its name under "phone"
-        self.connections = 0  # so far
+        self.connections = 0  # that have been tried
         self.admin = True  # whether the token is an administrator's
         self._states, self._history, self._phones = {}, {}, []
         self._subscriptions = {}  # by open socket, a list of the commands
@@ -49,6 +49,7 @@ class StandIn(AnyHomeAssistant):
 
     def start(self):
         def check_path(socket, request):
+            self.connections += 1
             return None if request.path in PATHS else socket.respond(HTTPStatus.NOT_FOUND, "404: Not Found")
 
         self._server = serve(self._serve, "127.0.0.1", self.port, process_request=check_path)
@@ -103,7 +104,6 @@ class StandIn(AnyHomeAssistant):
 
     def _serve(self, socket):
         with self._lock:
-            self.connections += 1
             self._subscriptions[socket] = []
         with suppress(ConnectionClosed):
             _send(socket, type="auth_required")

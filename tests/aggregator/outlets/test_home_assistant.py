@@ -6,20 +6,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from jinja2.sandbox import SandboxedEnvironment
 
 from aggregator.outlets.home_assistant import HomeAssistant
 from protocol.topics import Topics
+from tests.support.mqtt_discovery import render
 from tests.support.programs import DESK, OFFICE
 
 BLUEPRINT = Path(__file__).parents[3] / "deploy" / "home-assistant" / "ask-on-phone.yaml"
 BROKER = 'broker = "mqtt://localhost"\n'
-
-
-def render(template, **variables):
-    jinja = SandboxedEnvironment()
-    jinja.filters["to_json"] = json.dumps
-    return jinja.from_string(template).render(variables).strip()
 
 
 def announce(world, task="office", classes=("empty", "occupied")):
@@ -40,6 +34,8 @@ def asked(site):
     site.gateway(BROKER + OFFICE)
     site.agent(BROKER + DESK)
     site.publish("room/desk", {"co2": 900})
+    site.trigger()
+    site.answer("empty")  # until a class is taught, the state is unknown
     site.trigger()
     return announce(site.world)
 
@@ -89,7 +85,8 @@ def test_a_tap_on_the_blueprints_button_answers_the_question(site, asked):
 def test_any_names_give_distinct_ids_and_stay_text(site):
     task, classes = 'Küche "{{ 7*7 }}"', ["a b", "a_b", "a-20-b", "{% x %}"]
     entities = announce(site.world, task, classes)
-    assert len({entity["unique_id"] for entity in entities.values()}) == 4 + len(classes)
+    assert len({entity["unique_id"] for entity in entities.values()}) == 8 + 2 * len(classes)
+    assert [render(entities[name]["value_template"], value="{% x %}") for name in classes] == ["OFF"] * 3 + ["ON"]
     assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.A) for topic in site.world.retained)
     attributes = render(entities["Question"]["json_attributes_template"], value_json={"open": 0, "latest": None})
     assert json.loads(attributes)["answer_topic"] == f"hb/{task}/answer"
@@ -105,20 +102,14 @@ def test_it_announces_again_when_home_assistant_comes_back(site):
     assert site.world.retained == configs
 
 
-def test_the_button_of_a_removed_class_is_taken_away(site):
+def test_the_entities_of_a_removed_class_are_taken_away(site):
     announce(site.world, task="hall", classes=["empty", "cat"])
     site.world.close()
     announce(site.world, classes=["empty", "occupied", "party"])
     site.world.close()
-    assert set(announce(site.world)) == {
-        "State",
-        "Confidence",
-        "Question",
-        "Problem",
-        "It is empty",
-        "It is occupied",
-        "It is cat",
-    }
+    names = set(announce(site.world))
+    assert names >= {"It is empty", "empty", "It is cat", "cat"}
+    assert not names & {"It is party", "party"}
 
 
 def test_the_gateway_announces_its_tasks_and_is_available(programs, broker, client):
