@@ -10,6 +10,7 @@ main = Program(
         "check": "aggregator.commands.check:command",
         "run": "aggregator.commands.service:run",
         "status": "aggregator.commands.status:command",
+        "why": "aggregator.commands.why:command",
         "watch": "aggregator.commands.watch:command",
         "label": "aggregator.commands.label:command",
         "backup": "aggregator.commands.state:backup",

@@ -66,8 +66,9 @@ class AgentConfig:
         for rule, settings in self.rules.items():
             with inside(f"rule.{rule}"):
                 rules[rule] = parse_rule(settings, names, partial(plugins.load, folder=folder))
+        of = {name + suffix: name for name, each in self.sensors.items() for suffix in each.options.features.ranges}
         find = partial(find_learner, folder=folder)
-        return Setup(self.name, self.features, rules, self.share_readings, find, only_when=self.only_when)
+        return Setup(self.name, self.features, rules, self.share_readings, find, only_when=self.only_when, sensor_of=of)
 
 
 @dataclass(frozen=True)

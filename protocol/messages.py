@@ -10,6 +10,8 @@
       | <------------- Labels            |
       | Progress --------------------->  |
       | Sensors ---------------------->  |  when one's health changes, and seldom otherwise
+      | <------------- Explain           |  when somebody asks why; the page and `why` send this themselves
+      | Explanation ------------------>  |
 
 A `run` is a random tag for one life of a gateway's task, and a `session` the same for an agent. Times are seconds of
 the task's running time.
@@ -24,7 +26,7 @@ from msgspec import Meta, Struct
 
 from . import limits
 from .spec import TaskSpec
-from .votes import Vote
+from .votes import Share, Vote
 
 Number = Annotated[int, Meta(ge=0, le=2**53)]
 Time = Annotated[float, Meta(ge=0, le=1e15)]
@@ -102,6 +104,15 @@ class Sensors(Message, tag=6, frozen=True):
     sensors: Annotated[dict[Key, SensorHealth], Meta(max_length=limits.FEATURES)]
 
 
+class Explanation(Message, tag=7, frozen=True):
+    """An agent says which sensors made its vote, or its votes on the whole. It holds nothing that was measured."""
+
+    nonce: Number
+    shares: Annotated[dict[Key, Share], Meta(max_length=2 * limits.FEATURES)] = {}  # by sensor, the largest first
+    class_: Key | None = None  # what they speak for
+    note: Reason = ""  # why there are none, or how to read them
+
+
 class RollCall(Message, tag=10, frozen=True):
     """The gateway asks agents to say hello."""
 
@@ -171,6 +182,15 @@ class Refused(Message, tag=16, frozen=True):
     for_good: bool
 
 
+class Explain(Message, tag=17, frozen=True):
+    """Asks an agent why it voted so in a round, or with none, which sensors matter. Needs the capability "explain"."""
+
+    nonce: Number
+    round: Number | None = None
+    opened_by: Number = 0  # the run that opened the round
+    class_: Key | None = None  # that it voted for, or the fault that it raised
+
+
 class Claim(Message, tag=20, frozen=True):
     """A gateway's bid for a task. Of two, the one with the lesser claim yields, once the other has answered it."""
 
@@ -191,6 +211,6 @@ class Reserved(Message, tag=21, frozen=True):
     below: Number
 
 
-FromAgent = Hello | Progress | Reply | Here | Bye | Sensors
-ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused
+FromAgent = Hello | Progress | Reply | Here | Bye | Sensors | Explanation
+ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused | Explain
 BetweenGateways = Claim | Reserved

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 CAPABILITIES = {
     "named-learner": "run any learner but adaptive and uniform",
     "health": "tell the health of sensors",
+    "explain": "say which sensors made a vote",
 }
 """What this release can do and the first could not, by the name in hellos and welcomes."""
 

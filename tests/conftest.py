@@ -37,6 +37,7 @@ SLOW_PATHS = (
     "promises/",
     "protocol/test_parsers.py",
     "test_install.py",
+    "test_why.py",
 )
 
 

@@ -5,11 +5,11 @@ from protocol.votes import Votes
 from .settings import TaskSettings
 
 
-def binding_rule(settings: TaskSettings, votes: Votes) -> tuple[int, str] | None:
-    """The class that a rule with `always` has named in this round, and the reason to publish."""
+def binding_rule(settings: TaskSettings, votes: Votes) -> tuple[int, str, str] | None:
+    """The class that a rule with `always` has named in this round, the reason to publish, and its agent."""
     if bound := [agent for agent, vote in votes.items() if vote.binding]:
         agent = max(bound, key=lambda name: settings.spec.precedence(votes[name].choice))
-        return votes[agent].choice, f"the rule {votes[agent].binding} of {agent} always holds"
+        return votes[agent].choice, f"the rule {votes[agent].binding} of {agent} always holds", agent
     return None
 
 

@@ -81,7 +81,7 @@ class DecisionEngine:
         ensemble = self._ensemble()
         fused, memo = ensemble.decide(votes)
         if bound := binding_rule(self._settings, votes):
-            (fused.choice, fused.reason), fused.guess = bound, False
+            (fused.choice, fused.reason, fused.by), fused.guess = bound, False
             fused.probs = np.eye(len(fused.probs))[fused.choice]
         why = asker_memo = None
         if may_ask:

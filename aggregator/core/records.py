@@ -28,7 +28,7 @@ class StoredVote(Struct, array_like=True):
     interval: tuple[float, float] | None = None
 
 
-class Detail(Struct, array_like=True):
+class Detail(Struct, array_like=True, omit_defaults=True):
     """Why a decision fell as it did."""
 
     classes: tuple[str, ...]  # at that time; every `probs` is in this order
@@ -38,6 +38,8 @@ class Detail(Struct, array_like=True):
     left_out: list[str]
     reason: str | None
     unusual: float = 0.0  # the most that any agent's readings were, in standard deviations
+    state: str | None = None  # what the `state` topic went on saying, if not the decision
+    by: str | None = None  # the agent whose alarm or rule alone settled it
 
 
 class Round(Struct):

@@ -20,7 +20,7 @@ def raise_alarm(fused: Fused, votes: Votes, normal: int) -> None:
     probs[normal] = 1 - probs.sum()
     fused.probs = probs
     if vote.alarm > 0.5:
-        fused.choice, fused.guess = fault, False
+        fused.choice, fused.guess, fused.by = fault, False, agent
         if vote.choice == normal:
             fused.reason = (
                 f"{agent} has unusual readings, {vote.unusual:g} deviations from normal, that look like no taught "

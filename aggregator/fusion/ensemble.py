@@ -27,14 +27,16 @@ class Ensemble(Model):
             self._prefer_taught(fused, votes)
         if self._spec.normal is not None:
             raise_alarm(fused, votes, self._spec.classes.index(self._spec.normal))
-        fused.choice, threshold_memo = self.threshold.choose(fused)
+        called, threshold_memo = self.threshold.choose(fused)
+        if called != fused.choice:
+            fused.choice, fused.reason, fused.by = called, "called early, to keep its misses under the limit", None
         return fused, [clusters_memo, fuser_memo, threshold_memo]
 
     def _prefer_taught(self, fused: Fused, votes: Votes) -> None:
         """A class is taught if it has a label here, or if an agent names it on the strength of a label or a rule."""
         taught = self._labelled | {vote.choice for vote in votes.values() if not vote.is_guess}
-        if taught and self._spec.learner != "uniform":  # the paper's method explores by guessing
-            fused.choice = fused.choice if fused.choice in taught else max(sorted(taught), key=fused.probs.item)
+        if taught and fused.choice not in taught and self._spec.learner != "uniform":  # that one explores by guessing
+            fused.choice, fused.reason = max(sorted(taught), key=fused.probs.item), "no likelier class has been taught"
         fused.guess = fused.choice not in taught
 
     def learn(self, memo: Memo, y: int) -> None:

@@ -83,7 +83,7 @@ class StackedHedge(Fuser):
 
     def fuse(self, votes: Votes) -> tuple[Fused, Memo]:
         agents, even = list(votes), [1 / len(self.spec.classes)] * len(self.spec.classes)
-        meant = [None if vote.is_guess else vote.probs for vote in votes.values()]
+        meant: list[Sequence[float] | None] = [None if vote.is_guess else vote.probs for vote in votes.values()]
         said = [each or even for each in meant] if any(meant) else [vote.probs for vote in votes.values()]
         scores = [self._usual.scores(*pair, untaught=not self._labels) for pair in zip(agents, said, strict=True)]
         start = self._starting_weight(agents)
@@ -100,6 +100,8 @@ class StackedHedge(Fuser):
         probs, indirect = blend(hedge, [*said, *experts]), sum(hedge[len(agents) :])
         say = {agent: own + indirect * share for agent, own, share in zip(agents, hedge, shares, strict=False)}
         fused = Outlook(np.array(probs), probs.index(max(probs)), say, self._filter.persistence)
+        if any(each[fused.choice] < max(each) for each in said):
+            fused.reason = self._overruled_by(fused.choice, blend(list(say.values()), said), temporal)
         labels = [self._labels[name] for name in self.spec.classes]
         memo = _Memo(self._filter.round, self._filter.hazards, labels, agents, probs, experts, temporal, meant, scores)
         return fused, list(memo)
@@ -138,6 +140,19 @@ class StackedHedge(Fuser):
             [filter.persistence * math.log(share + 0.01) for share in filter.belief],
             [fresh * last.shares.get(name, 0.0) if last else 0.0 for name in self.spec.classes],
         ]
+
+    def _overruled_by(self, choice: int, votes: list[float], temporal: list[list[float]]) -> str | None:
+        """What has outweighed the votes, if they favour another class."""
+        rival, weights = votes.index(max(votes)), self._temporal_stack.weights.values()
+        if votes[rival] == votes[choice]:
+            return None
+        pool, belief, label = (w * (row[choice] - row[rival]) for w, row in zip(weights, temporal, strict=True))
+        causes = {
+            "the votes lean to it more than they usually do": pool,
+            "the rounds before outweigh the votes": belief,
+            "the last label outweighs the votes": 2 * label,  # it has raised the belief too
+        }
+        return max(causes, key=causes.__getitem__) if max(causes.values()) > 0 else None
 
     def _starting_weight(self, agents: Sequence[str]) -> float:
         """Of an agent that no label has judged: none, once there are others to listen to."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from aggregator.core.records import Detail
 from hb_maths.intervals import wilson
 
+from .influence import support
 from .labels import Labelled, confusion
 
 ENOUGH_LABELS = 50  # before an agent is called useless
@@ -60,7 +60,7 @@ def _on_classes(status: dict[str, Any], labels: Sequence[Labelled]) -> Iterator[
 
 
 def _on_agents(status: dict[str, Any], labels: Sequence[Labelled]) -> Iterator[str]:
-    supports = [(label, _support(label.round.detail)) for label in labels]
+    supports = [(label, [*support(label.round).values()]) for label in labels]
     useless = ((name, count) for name in status["agents"] if (count := _labels_in_vain(name, supports)))
     for name, count in islice(useless, NAMES):
         yield (
@@ -73,24 +73,19 @@ def _labels_in_vain(agent: str, supports: Sequence[tuple[Labelled, list[float]]]
     """How many labelled rounds it voted in to no effect; 0 unless that is shown."""
     truths: Counter[str | None] = Counter()
     alone = together = without = 0
-    for label, support in supports:
+    for label, backing in supports:
         if cast := label.round.detail.votes.get(agent):
             truths[label.truth] += 1
             alone += _is_right(label, cast.probs)
-            together += _is_right(label, support)
+            together += _is_right(label, backing)
             without += _is_right(
-                label, [each - cast.weight * own for each, own in zip(support, cast.probs, strict=True)]
+                label, [each - cast.weight * own for each, own in zip(backing, cast.probs, strict=True)]
             )
     voted, fixed_guess = truths.total(), max(truths.values(), default=0)
     if voted < ENOUGH_LABELS or voted - fixed_guess < ENOUGH_OF_A_CLASS:
         return 0
     it_knows, others_know = (wilson(right, voted)[0] > fixed_guess / voted for right in (alone, without))
     return voted if others_know and not it_knows and without >= together else 0
-
-
-def _support(detail: Detail) -> list[float]:
-    """For each class, the votes for it by weight."""
-    return [sum(cast.weight * cast.probs[at] for cast in detail.votes.values()) for at in range(len(detail.classes))]
 
 
 def _is_right(label: Labelled, shares: Sequence[float]) -> bool:

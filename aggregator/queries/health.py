@@ -24,7 +24,9 @@ def stored_reports(db: sqlite3.Connection) -> Reports:
 def with_health(status: dict[str, Any], reports: Reports, now: float) -> dict[str, Any]:
     """`now` is the latest wall time that the gateway is known to have seen."""
     agents = {
-        name: agent | {"sensors": _sensors(reports.get(name, SensorsReport()), agent["online"], now)}
+        name: agent
+        | {"sensors": _sensors(reports.get(name, SensorsReport()), agent["online"], now)}
+        | {"capabilities": list(reports.get(name, SensorsReport()).capabilities)}
         for name, agent in status["agents"].items()
     }
     if not status["running"]:

@@ -1,15 +1,18 @@
 """The JSON API, as docs/web.md describes it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import anyio.to_thread
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aggregator import queries
+from aggregator import explaining, queries
+from aggregator.core.records import Round
 from aggregator.core.rounds.decisions import decision_of
 from aggregator.queries import labels
 from aggregator.queries.advice import Advice, advise
@@ -17,6 +20,7 @@ from aggregator.queries.stored import round_numbered
 from protocol import public
 from protocol.errors import BadMessage
 
+from .explanations import AT_ONCE
 from .gateway import Gateway
 from .requests import body_of, number_in, whole_number
 
@@ -33,12 +37,15 @@ class Api:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
+        self._asking = asyncio.Semaphore(AT_ONCE)
         self.routes = [
             Route("/api/tasks", self._tasks),
             Route("/api/tasks/{task}", self._about_task(self._task)),
             Route("/api/tasks/{task}/questions", self._about_task(self._questions)),
             Route("/api/tasks/{task}/labels", self._about_task(self._labels)),
             Route("/api/tasks/{task}/rounds/{round}", self._about_task(self._round)),
+            Route("/api/tasks/{task}/rounds/{round}/why", self._from_agents(self._why)),
+            Route("/api/tasks/{task}/sensors", self._from_agents(self._sensors)),
             Route("/api/tasks/{task}/answers", self._answer, methods=["POST"]),
         ]
 
@@ -48,6 +55,29 @@ class Api:
             return await self._gateway.read(lambda: as_json(read(request, task)))
 
         return endpoint
+
+    def _from_agents(self, ask: Callable[[Request, str], object]) -> Callable[[Request], Awaitable[Response]]:
+        """Waiting for agents must not hold up other readers."""
+
+        async def endpoint(request: Request) -> Response:
+            task = self._gateway.known(request.path_params["task"])
+            async with self._asking:
+                return as_json(await anyio.to_thread.run_sync(ask, request, task))
+
+        return endpoint
+
+    def _why(self, request: Request, task: str) -> object:
+        return explaining.why(self._gateway.config, task, self._stored_round(request, task))
+
+    def _sensors(self, _request: Request, task: str) -> object:
+        return {"agents": explaining.what_matters(self._gateway.config, task)}
+
+    def _stored_round(self, request: Request, task: str) -> Round:
+        number = whole_number(request.path_params["round"], "round")
+        with self._gateway.store(task) as db:
+            if round := round_numbered(db, number):
+                return round
+        raise HTTPException(404, f"round {number} is not stored")
 
     async def _tasks(self, _request: Request) -> Response:
         gateway = self._gateway
@@ -74,11 +104,9 @@ class Api:
         return {"labels": [_label(each) for each in found]}
 
     def _round(self, request: Request, task: str) -> object:
-        number = whole_number(request.path_params["round"], "round")
+        round = self._stored_round(request, task)
         with self._gateway.store(task) as db:
-            round, truth = round_numbered(db, number), labels.truth_of(db, number)
-        if round is None:
-            raise HTTPException(404, f"round {number} is not stored")
+            truth = labels.truth_of(db, round.number)
         agents = {
             name: {
                 "probabilities": dict(zip(round.detail.classes, cast.probs, strict=True)),

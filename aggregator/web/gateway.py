@@ -19,6 +19,7 @@ from aggregator.queries import labels
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
+from .explanations import Explanations
 from .health import HealthMonitor, Report
 
 ANSWERS_AT_ONCE = 4  # each holds a thread and a connection to the broker
@@ -42,6 +43,7 @@ class Gateway:
     def __init__(self, config: Config, health: HealthMonitor) -> None:
         self.config, self.health = config, health
         self._seen = {task: _Seen(health.report(task), 0) for task in config.tasks}
+        self.explanations = Explanations(config, lambda task: self.status(task)["labels"])
         self._run = os.urandom(4).hex()
         self._reading, self._answering = asyncio.Lock(), asyncio.Semaphore(ANSWERS_AT_ONCE)
 
@@ -64,6 +66,7 @@ class Gateway:
     def version(self, task: str | None) -> str:
         """Changes whenever a page about the task, or about all of them, may have."""
         changes = sum(self._look(each).version for each in ([task] if task else self.config.tasks))
+        changes += self.explanations.version
         return f"{self._run}-{changes}-{time.time() // AGEING:.0f}-{hash(self.problem()):x}"
 
     def status(self, task: str) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Pages:
         self.templates.globals.update(fewest_checks=spot_checks.FEWEST, full_budget=int(budget.BUCKET))
         # Named after what it holds, so that a browser may keep it for good.
         static = f"static/{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}"
-        self.templates.globals.update(static=static)
+        self.templates.globals.update(static=static, explanations=gateway.explanations)
         self.routes = [
             Mount(f"/{static}", StaticFiles(directory=STATIC)),
             Route("/", self._live("overview", self._overview)),

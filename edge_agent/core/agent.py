@@ -13,6 +13,7 @@ from protocol import codec, limits
 from protocol.errors import BadMessage, Displaced
 from protocol.messages import (
     Bye,
+    Explain,
     Hello,
     Here,
     Keep,
@@ -31,6 +32,7 @@ from protocol.spec import CAPABILITIES
 from protocol.topics import Send, Topics
 
 from .background_rules import Calls
+from .explainer import Explainer
 from .health_reports import HealthReports, Look
 from .stored_learner import StoredLearner
 from .voter import Setup
@@ -80,6 +82,7 @@ class Agent:
         self._learner = StoredLearner(setup, journal, draw(), clock)
         self._session, self._nonce = draw(), 0
         self._health = HealthReports(setup.name, self._session, health, self._say)
+        self._explainer = Explainer(self._learner, self._say, clock)
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
         self._run: int | None = None
         self._deadline = 0.0
@@ -118,7 +121,7 @@ class Agent:
 
     def next_wake(self) -> float:
         due = min(self._hello_at, self._save_at, self._learner.due, self._look_at if self._sampled else math.inf)
-        due = min(due, self._health.due)
+        due = min(due, self._health.due, self._explainer.due)
         return min(due, *(give_up for _, give_up in self._waiting.values())) if self._waiting else due
 
     def wake(self, now: float) -> None:
@@ -128,6 +131,9 @@ class Agent:
             self._learn_some(now)
         if now >= self._health.due:
             self._health.look(now)
+        if now >= self._explainer.due:
+            with suppress(OSError):
+                self._explainer.work()
         if now >= self._hello_at:
             if self._run is None and self._hello_in == 8 * HELLO_EVERY[0]:
                 log.warning('%s: no gateway answers for the task "%s" yet; waiting for one', self._name, self._task)
@@ -171,6 +177,8 @@ class Agent:
                 if message.for_good:
                     raise Displaced(message.reason)
                 log.error("%s: the gateway refuses this agent: %s", self._name, message.reason)
+            case Explain() if self._run is not None:
+                self._explainer.ask(message, now)
             case RollCall():
                 self.connected(now)
             case Open() | Keep() | Labels() if self._hello_at == math.inf:  # from a run that has not welcomed us

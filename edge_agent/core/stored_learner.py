@@ -19,6 +19,7 @@ from protocol.votes import Event, Reading, Vote
 
 from .background_rules import BackgroundRules, Opinions
 from .voter import Setup, Voter
+from .what_if import Example, WhatIf
 
 log = logging.getLogger(__name__)
 
@@ -169,6 +170,21 @@ class StoredLearner:
                 for round, until in questions:
                     self._journal.hold_longer(round, until)
                 self._put(self.standing)
+
+    def what_if(self) -> WhatIf:
+        return WhatIf(self._setup, self._spec, self._voter, self._checkpointed.model)
+
+    def example_of(self, round: int, opened_by: int) -> Example | None:
+        record = self._checkpointed.record(round)
+        return self._as_example(record) if record and RoundRecord(*record).run == opened_by else None
+
+    def examples(self, unlabelled: int, labelled: int) -> tuple[list[Example], list[Example]]:
+        """Up to so many rounds from all over those that are kept, and so many of the latest labelled ones."""
+        held = [each for each in self._journal.some_held(unlabelled) if RoundRecord(*each).learnt_as is None]
+        return [*map(self._as_example, held)], [*map(self._as_example, self._journal.latest_entries(labelled))]
+
+    def _as_example(self, stored: Plain) -> Example:
+        return Example(*self._example(self._checkpointed.model, stored), RoundRecord(*stored).opinions)
 
     def _write(self, label: Label, record: RoundRecord) -> None:
         """A gateway that was restored from a backup may send a label again, long after it was learnt."""

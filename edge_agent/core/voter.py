@@ -26,6 +26,7 @@ class Setup:
     find_learner: Callable[[str], Callable[..., Learner]] = LEARNERS.__getitem__  # by the name that the gateway gives
     threads: Mapping[str, Submit] = field(default_factory=dict)  # of the rules that run in the background
     only_when: When | None = None  # in any other round the agent abstains, and so learns nothing
+    sensor_of: Mapping[str, str] = field(default_factory=dict)  # by feature, where that is not the feature's own name
 
 
 class Voter:
@@ -45,13 +46,13 @@ class Voter:
         learner.notice(events)
         vote, memo = learner.predict(reading, clock)
         if self._binding:
-            vote = self._bound(vote, reading)
+            vote = self.bound(vote, reading)
         if self._setup.share_readings and self._spec.instances:
             numbers = {name: value for name, value in reading.items() if not isinstance(value, str)}
             vote = replace(vote, instance=numbers)
         return vote, memo
 
-    def _bound(self, vote: Vote, reading: Reading) -> Vote:
+    def bound(self, vote: Vote, reading: Reading) -> Vote:
         """A rule that always holds takes the place of the learner's opinion."""
         said = {
             name: int(probs.argmax()) for name, rule in self._binding.items() if (probs := rule(reading)) is not None

@@ -102,6 +102,19 @@ class Adaptive(Learner):
             memory.trim(density)
             self._fit()
 
+    def reconsider(self, x: Reading, memo: Memo | None) -> list[float]:
+        """What its labels and rules now say of a stored round. This and the next two serve explanations."""
+        opinion = self._opinion(*self._views.parts(x, memo or self._views.without_past(numbers_in(x, self._names))))
+        probs = self._taught_only(blend(self._hedge.weights, opinion.said))
+        return self._with_given(x, probs, opinion) or probs
+
+    def owners(self, memo: Memo) -> list[str | None]:
+        return self._views.owners(memo)
+
+    def deviate(self, x: Reading) -> float:
+        """How unusual these features are."""
+        return self._baseline.deviate(self._baseline.standardised(np.array(numbers_in(x, self._names))))
+
     def _opinion(self, row: list[float], texts: Mapping[str, str]) -> Opinion:
         return self._fitted.predict(row, texts) if self._fitted else self._no_idea
 

@@ -67,6 +67,10 @@ class Views:
             texts[LAST] = memo[-1]
         return memo[:-1], texts
 
+    def owners(self, memo: Memo) -> list[str | None]:
+        """The feature behind each entry of a memo. The silence since the last event belongs to the one that fired."""
+        return [*(name for name in self._stats for _ in VIEWS), *self._stats, memo[-1], None, memo[-1]]
+
     def values_in(self, rows: Probs) -> Probs:
         """The readings' own numbers."""
         return rows[:, : len(self._stats) * len(VIEWS) : len(VIEWS)]

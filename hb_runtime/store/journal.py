@@ -1,5 +1,6 @@
 """Tables that both programs keep: named values, items held for a while, and a log of entries with checkpoints."""
 
+import random
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -45,6 +46,17 @@ class Journal:
 
     def held(self, id: int, now: float = 0.0) -> Any:
         return self._value("SELECT data FROM held WHERE id = ? AND until >= ?", id, now)
+
+    def some_held(self, count: int) -> list[Any]:
+        """Up to `count` items from all over the range of ids."""
+        [(first, last)] = self.db.rows("SELECT (SELECT min(id) FROM held), (SELECT max(id) FROM held)") or [(0, 0)]
+        ids = random.Random(0).sample(range(first, last + 1), min(count, last + 1 - first)) if first else []
+        found = dict(row for id in ids for row in self.db.rows("SELECT id, data FROM held WHERE id >= ? LIMIT 1", id))
+        return [self._unpack(data) for data in found.values()]
+
+    def latest_entries(self, count: int) -> list[Any]:
+        found = self.db.rows("SELECT data FROM entries ORDER BY position DESC LIMIT ?", count)
+        return [self._unpack(data) for (data,) in found]
 
     def release(self, before: float) -> None:
         self.db.write("DELETE FROM held WHERE until < ?", before)

@@ -12,7 +12,7 @@ from protocol import public
 from protocol.public import Decision
 
 from .collector import OpenRound
-from .debouncer import Debouncer
+from .debouncer import UNKNOWN, Debouncer
 from .questions import Questions
 from .stored_ensemble import StoredEnsemble
 
@@ -55,6 +55,10 @@ class Decisions:
         qos = 0 if any(self._latencies) else 1  # only then does a broker say that its ACL forbids decisions
         context.send(context.topics["decision"], public.encode(decision_of(round)), qos=qos, retain=True)
         self.debouncer.update(None if fused and fused.guess else verdict.class_, confidence, binding=verdict.binding)
+        if fused and not fused.guess:
+            detail.by = fused.by
+            if self.debouncer.state != verdict.class_:
+                detail.state = self.debouncer.state or UNKNOWN
         self._note(round)
         if verdict.why:
             self._ask(round, closed, verdict)

@@ -1,0 +1,142 @@
+"""Why a decision fell as it did, and which sensors matter. The votes are in the store; of sensors, only agents know."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+
+from msgspec import Struct, field
+
+from hb_runtime.errors import Failure
+from hb_runtime.mqtt.link import Link, Received
+from protocol import codec
+from protocol.errors import BadMessage
+from protocol.messages import Explain, Explanation
+
+from . import queries
+from .answering import CONNECT_WAIT
+from .config import Config
+from .core.records import Round
+from .core.settings import TaskSettings
+from .queries import influence
+
+PATIENCE = 15.0  # seconds for the agents to reply; one on a small device may need a few
+ASKED = 32  # agents at once, at most
+NAMED = 0.25  # of the largest share; an agent or a sensor with less is not said to have driven a decision
+
+Ask = Callable[[Config, str, Mapping[str, Explain]], Mapping[str, Explanation]]
+"""Puts each request to its agent in a task, and gives the replies that came. Raises Failure."""
+
+
+class Part(Struct):
+    """One agent's part in a decision, or in the decisions on the whole."""
+
+    share: float  # negative if it voted against the decision
+    sensors: dict[str, float] = {}  # each one's share of the agent's part, the largest first
+    class_: str | None = field(default=None, name="class")  # what they speak for
+    note: str | None = None
+
+    @property
+    def named(self) -> dict[str, float]:
+        """The sensors that drove it."""
+        return _leading(self.sensors)
+
+
+class Why(Struct):
+    """What drove one decision."""
+
+    round: int
+    class_: str | None = field(name="class")
+    remarks: list[str]  # where the votes alone do not explain what was published
+    agents: dict[str, Part]  # those that drove it or stood against it, the largest share first
+
+
+def ask_over_broker(config: Config, task: str, requests: Mapping[str, Explain]) -> Mapping[str, Explanation]:
+    topics, replies = config.topics(task), dict[str, Explanation]()
+    agent_of = {topics.from_agent(agent): agent for agent in requests}
+    with closing(Link(config.broker, quiet=True)) as link:
+        link.filters = list(agent_of)
+        link.wait_until_up(CONNECT_WAIT)
+        for agent, request in requests.items():
+            link.send(topics.to_agent(agent), codec.encode(request), qos=1)
+        give_up = time.monotonic() + PATIENCE
+        while len(replies) < len(requests) and time.monotonic() < give_up:
+            if link.denied:
+                raise Failure(f"the broker denied the use of {min(link.denied)}; allow it in the broker's ACL")
+            for event in link.poll(0.1):
+                if isinstance(event, Received):
+                    with suppress(BadMessage):
+                        agent, reply = agent_of[event.topic], codec.from_agent(event.payload)
+                        if isinstance(reply, Explanation) and reply.nonce == requests[agent].nonce:
+                            replies[agent] = reply
+    return replies
+
+
+def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> Why:
+    shares, detail = _leading(influence.pushes(round)), round.detail
+
+    def request(agent: str, nonce: int) -> Explain:
+        probs = detail.votes[agent].probs
+        said = round.decision if agent == detail.by else detail.classes[probs.index(max(probs))]
+        return Explain(nonce, round.number, round.run, said)
+
+    parts = _parts(config, task, shares, request, ask)
+    return Why(round.number, round.decision, remarks(round, config.tasks[task]), parts)
+
+
+def what_matters(config: Config, task: str, ask: Ask = ask_over_broker) -> dict[str, Part]:
+    """By agent. It is empty until two classes have been decided."""
+    agents = queries.status_of(config, task)["agents"]
+    with queries.reading(config, task) as db:
+        shares = {agent: share for agent, share in influence.overall(db, len(agents)).items() if agent in agents}
+    return _parts(config, task, shares, lambda _agent, nonce: Explain(nonce), ask)
+
+
+def remarks(round: Round, settings: TaskSettings) -> list[str]:
+    """Sentences on what else than the votes made the decision or the state."""
+    detail, found = round.detail, []
+    if round.decision is None:
+        return []
+    support = influence.support(round)
+    favoured, reason = max(support, key=support.__getitem__), detail.reason
+    if support[favoured] > support[round.decision] + 1e-9:
+        found.append(f'The votes favoured "{favoured}".')
+        drawn = settings.fuser == "hedge"
+        reason = reason or ("this fuser draws one agent's vote by weight" if drawn else "the fuser chose otherwise")
+    if reason:
+        found.append(f'It decided "{round.decision}": {reason}.')
+    if detail.state is not None:
+        unsure = round.confidence < settings.output.min_confidence
+        cause = "the decision was less sure than min_confidence" if unsure else "a change must first last for the hold"
+        found.append(f'The state was "{detail.state}", as {cause}.')
+    return found
+
+
+def _leading(shares: Mapping[str, float]) -> dict[str, float]:
+    least = NAMED * max(map(abs, shares.values()), default=0)
+    return {name: share for name, share in shares.items() if abs(share) > least}
+
+
+def _parts(
+    config: Config, task: str, shares: Mapping[str, float], request: Callable[[str, int], Explain], ask: Ask
+) -> dict[str, Part]:
+    agents, nonce = queries.status_of(config, task)["agents"], int.from_bytes(os.urandom(6))
+    parts = {agent: Part(round(shares[agent], 2)) for agent in sorted(shares, key=lambda name: -abs(shares[name]))}
+    requests: dict[str, Explain] = {}
+    for agent, part in parts.items():
+        if not agents.get(agent, {}).get("online"):
+            part.note = "it is offline, and only it knows its sensors"
+        elif "explain" not in agents[agent]["capabilities"]:
+            part.note = "it is too old to name its sensors; upgrade it"
+        elif len(requests) >= ASKED:
+            part.note = f"only {ASKED} agents are asked"
+        else:
+            requests[agent] = request(agent, nonce)
+    try:
+        replies, missing = ask(config, task, requests) if requests else {}, "it did not reply"
+    except Failure as failure:
+        replies, missing = {}, str(failure)
+    for agent in requests:
+        reply, part = replies.get(agent, Explanation(nonce, note=missing)), parts[agent]
+        part.sensors, part.class_, part.note = reply.shares, reply.class_, reply.note or None
+    return parts
