@@ -84,9 +84,14 @@ def prepare(config: Config, inputs: Inputs) -> list[tuple[Setup, Readings]]:
     return prepared
 
 
-def assemble(config: Config, env: Environment, thread_for: Callable[[str], Submit] | None = None) -> list[Node]:
+def assemble(
+    config: Config,
+    env: Environment,
+    thread_for: Callable[[str], Submit] | None = None,
+    inputs_for: Callable[[Environment], Inputs] | None = None,
+) -> list[Node]:
     """`thread_for` gives the thread of a Python rule. Without it, as on virtual time, rules run on the loop."""
-    inputs = Inputs(config.path.parent, env, config.home_assistant_server)
+    inputs = inputs_for(env) if inputs_for else Inputs(config.path.parent, env, config.home_assistant_server)
     nodes: list[Node] = []
     for each, (setup, readings) in zip(config.agents.values(), prepare(config, inputs), strict=True):
         journal = _open_journal(config, each, env)

@@ -33,7 +33,7 @@ _DATE_FORMATS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%d
 _SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-3, "min": 60, "h": 3600}
 _TIME_NAME = re.compile(
     r"(?:(?:unix|utc|local|elapsed|epoch) )?(?:time|date|date ?time|time ?stamp|epoch|unix(?:time)?|elapsed|millis"
-    rf"|uptime|zeit|datum|zeitstempel)(?: (?:utc|us|ns|{'|'.join(_SECONDS)}))?"
+    rf"|uptime|x value|zeit|datum|zeitstempel)(?: (?:utc|us|ns|{'|'.join(_SECONDS)}))?"
 )
 _TIME_WORD = re.compile(r"\b(?:t|ts|at|time|date|timestamp|stamp|epoch|created|updated|changed|seen|when)\b")
 _ID_NAME = re.compile(
@@ -53,7 +53,7 @@ def why_set_aside(name: str, head: Sequence[str]) -> str | None:
         return "time"
     if _TIME_NAME.fullmatch(words) and (numbers or not cells) and _is_monotonic(numbers):
         return "time"
-    if numbers and _TIME_WORD.search(words) and (_epoch_unit(numbers[0]) or (words == "t" and _ticks(numbers))):
+    if numbers and _TIME_WORD.search(words) and (epoch_unit(numbers[0]) or (words == "t" and _ticks(numbers))):
         return "time"
     if _NOTES_NAME.fullmatch(words):
         return "notes"
@@ -90,7 +90,7 @@ def spacing(name: str, head: Sequence[str]) -> float | None:
 def _readings_as_steps(words: str, cells: list[str]) -> Iterator[list[float]]:
     if numbers := _numbers(cells):
         steps = [abs(b - a) for a, b in pairwise(numbers)]
-        if unit := _epoch_unit(numbers[0]) or _SECONDS.get(words.split()[-1]):
+        if unit := epoch_unit(numbers[0]) or _SECONDS.get(words.split()[-1]):
             yield [step * unit for step in steps]
         elif 20_000 < numbers[0] < 80_000 and (re.search("dat|stamp", words) or re.search(r"[.,]\d{5}", cells[-1])):
             yield [round(step * 86_400) for step in steps]  # a spreadsheet's days since 1900
@@ -135,6 +135,6 @@ def _ticks(numbers: list[float]) -> bool:
     return len({round(b - a, 6) for a, b in pairwise(numbers)}) == 1 and numbers[1] > numbers[0]
 
 
-def _epoch_unit(value: float) -> float | None:
+def epoch_unit(value: float) -> float | None:
     """The seconds in one unit, if this could be a Unix time between 2001 and 2096."""
     return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 1e9 <= value * unit < 4e9), None)

@@ -1,7 +1,9 @@
 """`--set KEY=VALUE`: a task's settings on the command line."""
 
+import re
 import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +12,7 @@ from aggregator.config import PAPER, parse_task
 from aggregator.core.settings import TaskSettings
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput
+from protocol import limits
 
 set_option = click.option(
     "--set",
@@ -22,7 +25,14 @@ set_option = click.option(
 
 def task_table(classes: Sequence[str], assignments: Sequence[str], **defaults: Any) -> dict[str, Any]:
     """The task as it would stand in a config. An assignment beats a preset, which beats `defaults`."""
-    given: dict[str, Any] = {}
+    given = with_assignments({}, assignments)
+    if "preset" in given:
+        defaults = {key: value for key, value in defaults.items() if key not in PAPER}
+    return dict(_merged({"classes": list(classes)} | defaults, given))
+
+
+def with_assignments(table: Any, assignments: Sequence[str]) -> Any:
+    """A task's table with the assignments laid over it."""
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not (key and equals):
@@ -30,10 +40,13 @@ def task_table(classes: Sequence[str], assignments: Sequence[str], **defaults: A
         value = _value(text)
         for name in reversed(key.split(".", 1 if key.startswith("max_miss_rate") else -1)):
             value = {name.strip("\"'"): value}
-        given = _merged(given, value)
-    if "preset" in given:
-        defaults = {key: value for key, value in defaults.items() if key not in PAPER}
-    return dict(_merged({"classes": list(classes)} | defaults, given))
+        table = _merged(table, value)
+    return table
+
+
+def task_name(file: Path) -> str:
+    """For a task that nobody named."""
+    return re.sub(r"[^\w-]+", "-", file.name.partition(".")[0]).strip("-_")[: limits.NAME_LENGTH] or "replay"
 
 
 def task_settings(classes: Sequence[str], assignments: Sequence[str], **defaults: Any) -> TaskSettings:

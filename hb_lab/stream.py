@@ -12,7 +12,7 @@ from protocol import limits
 from protocol.payloads import fold
 
 from . import columns
-from .cells import ClassSpellings, ColumnReader, class_of, marks_of
+from .cells import ClassSpellings, ColumnReader, class_of, is_missing, marks_of
 
 Devices = Mapping[str, Sequence[str]]
 
@@ -41,6 +41,10 @@ class Stream:
         del heads[self._label]
 
         aside = {at: why for at in heads if (why := columns.why_set_aside(names[at], heads[at]))}
+        if table.has("_time") and table.has("result") and "table" in table.columns:  # InfluxDB numbers its series
+            aside[table.columns.index("table")] = "id"
+        unfilled = [at for at in heads if at not in aside and all(map(is_missing, heads[at]))]
+        aside |= dict.fromkeys(_empty_throughout(table, unfilled), "empty")
         spacings = (columns.spacing(names[at], heads[at]) for at, why in aside.items() if why == "time")
         self.spacing = min(filter(None, spacings), default=None)
 
@@ -67,7 +71,7 @@ class Stream:
     def _check_devices(self) -> None:
         path = self._table.path
         if not self._features:
-            raise BadInput(f"{path}: every column is the label, a time or an id; name one to use with --device")
+            raise BadInput(f"{path}: every column is the label, a time, an id or empty; name one to use with --device")
         if len(self.devices) > limits.AGENTS:
             raise BadInput(f"{path}: {len(self.devices)} agents are over {limits.AGENTS}; group columns with --devices")
         for agent, seen in self.devices.items():
@@ -110,6 +114,13 @@ class Stream:
 @lru_cache(maxsize=1024)
 def _class_key(cell: str) -> str:
     return fold(class_of(cell) or "")
+
+
+def _empty_throughout(table: CsvTable, columns: list[int]) -> list[int]:
+    for _, cells in table.rows():
+        if not (columns := [at for at in columns if is_missing(cells[at])]):
+            break
+    return columns
 
 
 def _one_each(names: list[str]) -> Devices:

@@ -26,6 +26,7 @@ SLOW_PATHS = (
     "edge_agent/learning/test_contract.py",
     "edge_agent/test_user_learner.py",
     "guides/",
+    "hb_lab/history/test_history_replay.py",
     "hb_lab/paper/",
     "hb_lab/report/",
     "hb_lab/test_default_learner.py",

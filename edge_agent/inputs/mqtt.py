@@ -31,7 +31,7 @@ class MqttOptions(MeasuredOptions, kw_only=True, frozen=True):
         list(_wanted(self.match or {}))
 
 
-class _Subscriber:
+class Subscriber:
     """Picks one sensor's values from the messages on its topic."""
 
     def __init__(self, sensor: Sensor, options: MqttOptions) -> None:
@@ -79,10 +79,10 @@ class MqttInput(Input[MqttOptions]):
 
     def __init__(self, options: MqttOptions, folder: Path, env: Environment) -> None:
         super().__init__(options, folder, env)
-        self._by_topic: dict[str, list[_Subscriber]] = {}
+        self._by_topic: dict[str, list[Subscriber]] = {}
 
     def add(self, sensor: Sensor, options: MqttOptions) -> None:
-        self._by_topic.setdefault(options.mqtt, []).append(_Subscriber(sensor, options))
+        self._by_topic.setdefault(options.mqtt, []).append(Subscriber(sensor, options))
 
     def start(self) -> None:
         self.routes = {topic: partial(_receive, subscribers) for topic, subscribers in self._by_topic.items()}
@@ -99,7 +99,7 @@ class MqttInput(Input[MqttOptions]):
                 subscriber.sensor.listen(listening, now)
 
 
-def _receive(subscribers: Sequence[_Subscriber], topic: str, payload: bytes, retained: bool, now: float) -> None:
+def _receive(subscribers: Sequence[Subscriber], topic: str, payload: bytes, retained: bool, now: float) -> None:
     message = Payload(payload)
     for problem in {subscriber.receive(message, retained, now) for subscriber in subscribers} - {""}:
         log.warning("dropped a message on %r: %s", topic, problem)

@@ -2,23 +2,23 @@
 
 import json
 import logging
-import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
+from hb_lab.history import command as history_command
+from hb_lab.history.long_table import open_history
 from hb_lab.processes import exit_on_signals
 from hb_lab.report import report_file
-from hb_lab.settings import set_option
+from hb_lab.settings import set_option, task_name
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import SettingError, in_file
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import locate
 from hb_runtime.service import start_logging
 from hb_runtime.terminal import printable
-from protocol import limits
 from protocol.topics import check_name
 
 from . import devices, outputs
@@ -32,6 +32,14 @@ from .tally import Tally, print_summary
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
+_EXCLUSIVE = (
+    ("device", "devices_file"),
+    ("broker", "save_state"),
+    ("label", "truth"),
+    ("agent", "device"),
+    ("agent", "devices_file"),
+)
+
 
 def _share(_context: click.Context, _option: click.Parameter, value: float) -> float:
     if not 0 <= value <= 1:
@@ -41,7 +49,13 @@ def _share(_context: click.Context, _option: click.Parameter, value: float) -> f
 
 @click.command("replay", epilog="Example: hb-lab replay office.csv --device desk=co2,light --budget 2%")
 @click.argument("file", type=PATH)
-@click.option("--label", metavar="COLUMN", help='The class. Default: the column named "label", else the last.')
+@click.option("--label", metavar="COLUMN|ENTITY", help='The class. Default: the column named "label", else the last.')
+@click.option("--truth", type=PATH, metavar="SPANS.csv", help="The classes of a history, as from,to,class.")
+@click.option("--otherwise", metavar="CLASS", help="The class outside those spans.")
+@click.option("--gateway", type=PATH, metavar="gateway.toml", help="Run this config's task over a history.")
+@click.option("--agent", type=PATH, multiple=True, metavar="agent.toml", help="Run its agents too. Repeatable.")
+@click.option("--entity", multiple=True, metavar="SENSOR=ENTITY", help="Where names do not tell. Repeatable.")
+@click.option("--map", multiple=True, metavar="TEXT=CLASS", help="The class for a word of the truth. Repeatable.")
 @click.option("--device", multiple=True, metavar="NAME=COL,COL", help="An agent and what it sees. Repeatable.")
 @click.option("--devices", "devices_file", type=PATH, metavar="FILE.toml", help="The same, from a file.")
 @click.option("--budget", metavar="BUDGET", help='As in a task. Default: 2%, or "all" with --save-state.')
@@ -56,12 +70,20 @@ def _share(_context: click.Context, _option: click.Parameter, value: float) -> f
 @click.option("--votes", type=PATH, metavar="OUT.csv", help="Write every vote.")
 @click.option("--report", type=PATH, metavar="OUT.html", help="Write a page: will it work, and with how many labels?")
 @click.option("--save-state", type=FOLDER, metavar="DIR", help="Keep what was learnt, as a state_dir to go on from.")
-@click.option("--task", metavar="NAME", help="The task's name in the saved state. Default: the file's.")
+@click.option("--task", metavar="NAME", help="The task to run or to save. Default: the file's name.")
 def command(file: Path, as_json: bool, **flags: Any) -> None:
-    """Try a labelled file, one row a round, and score the decisions."""
+    """Try a labelled table or a recorded history, and score the decisions."""
     start_logging(logging.WARNING)
     exit_on_signals()
     _check_together(file, flags)
+    wide_too = any(flags[name] for name in history_command.FLAGS)
+    if history := open_history(file, flags["label"], wide_too=wide_too):
+        history_command.replay(history, as_json, flags)
+    else:
+        _replay_rows(file, as_json, flags)
+
+
+def _replay_rows(file: Path, as_json: bool, flags: dict[str, Any]) -> None:
     plan = _plan(file, flags)
     if flags["label"] is None and plan.stream.label.casefold() != "label":
         click.echo(printable(f'Took the column "{plan.stream.label}" as the label; --label names another.'), err=True)
@@ -69,12 +91,14 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
         click.echo(printable(f'Set aside the column "{column}" ({why}).'), err=True)
     for notice in plan.stream.notices:
         click.echo(notice, err=True)
-    tally, task = Tally(plan), flags["task"] or _task_name(file)
+    tally, task = Tally(plan), flags["task"] or task_name(file)
     with ExitStack() as stack:
         sinks: list[outputs.Sink] = [tally.add]
         if flags["report"]:  # first in, so that it is written once all the rest has ended
             sinks.append(stack.enter_context(report_file(flags["report"], file, plan, tally)))
-        state_dir = flags["save_state"] and stack.enter_context(outputs.saved_state(flags["save_state"], task, plan))
+        state_dir = flags["save_state"] and stack.enter_context(
+            outputs.saved_state(flags["save_state"], task, plan.devices)
+        )
         if flags["broker"]:
             stage = stack.enter_context(over_broker(plan, flags["broker"]))
         else:
@@ -82,7 +106,7 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
         if flags["decisions"]:
             sinks.append(stack.enter_context(outputs.decisions_file(flags["decisions"])))
         if flags["votes"]:
-            sinks.append(stack.enter_context(outputs.votes_file(flags["votes"], plan)))
+            sinks.append(stack.enter_context(outputs.votes_file(flags["votes"], plan.settings.classes)))
         for played in with_progress(play(plan, stage), plan.stream.rows, "Replaying"):
             for sink in sinks:
                 sink(played)
@@ -91,16 +115,24 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
     else:
         print_summary(tally.result())
     if state_dir:
-        click.echo(_how_to_go_on(plan, task, flags["save_state"]), err=True)
+        click.echo(
+            outputs.how_to_go_on(flags["save_state"], task, plan.settings.classes, plan.stream.devices), err=True
+        )
 
 
 def _check_together(file: Path, flags: dict[str, Any]) -> None:
-    for one, other in (("device", "devices_file"), ("broker", "save_state")):
+    if not flags["truth"] and (flags["label"] or "").lower().endswith((".csv", ".csv.gz", ".tsv")):
+        flags["truth"], flags["label"] = Path(flags["label"]), None
+    for one, other in _EXCLUSIVE:
         if flags[one] and flags[other]:
             raise BadInput(
                 f"--{one} and --{other.removesuffix('_file').replace('_', '-')} exclude each other; drop one"
             )
-    taken = {path.resolve() for path in (file, flags["devices_file"]) if path}
+    taken = {
+        path.resolve()
+        for path in (file, flags["devices_file"], flags["truth"], flags["gateway"], *flags["agent"])
+        if path
+    }
     for name in ("decisions", "votes", "report"):
         if path := flags[name]:
             if path.resolve() in taken:
@@ -125,16 +157,3 @@ def _plan(file: Path, flags: dict[str, Any]) -> ReplayPlan:
         seed=flags["seed"],
         teacher=Teacher(flags["label_delay"], flags["wrong_answers"], flags["unanswered"]),
     )
-
-
-def _task_name(file: Path) -> str:
-    return re.sub(r"[^\w-]+", "-", file.name.partition(".")[0]).strip("-_")[: limits.NAME_LENGTH] or "replay"
-
-
-def _how_to_go_on(plan: ReplayPlan, task: str, state_dir: Path) -> str:
-    lines = [
-        f"\nSaved. To go on from it, set state_dir = {str(state_dir.resolve())!r} in both configs, and name:",
-        f"  task {task}, with the classes {', '.join(plan.settings.classes)}",
-        *(f"  agent {name}, with the sensors {', '.join(each.columns)}" for name, each in plan.devices.items()),
-    ]
-    return "\n".join(lines)

@@ -1,6 +1,6 @@
 """The files that a replay writes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,6 @@ from hb_runtime.errors import BadInput
 from hb_runtime.store import state_files
 from hb_runtime.tables import csv_out
 
-from .plan import ReplayPlan
 from .play import Played
 
 Sink = Callable[[Played], None]
@@ -24,8 +23,7 @@ def decisions_file(path: Path) -> Iterator[Sink]:
 
 
 @contextmanager
-def votes_file(path: Path, plan: ReplayPlan) -> Iterator[Sink]:
-    classes = plan.settings.classes
+def votes_file(path: Path, classes: Sequence[str]) -> Iterator[Sink]:
     header = ["row", "agent", "vote", "exploring", "interval_low", "interval_high", *(f"p_{name}" for name in classes)]
     with csv_out.writing(path, header) as write:
 
@@ -38,11 +36,11 @@ def votes_file(path: Path, plan: ReplayPlan) -> Iterator[Sink]:
 
 
 @contextmanager
-def saved_state(state_dir: Path, task: str, plan: ReplayPlan) -> Iterator[Path]:
+def saved_state(state_dir: Path, task: str, agents: Collection[str]) -> Iterator[Path]:
     """Gives a folder to play in, whose state joins `state_dir` only if the replay ends well."""
 
     def files(folder: Path) -> list[Path]:
-        return [task_store.path_of(folder, task), *(agent_store.path_of(folder, task, name) for name in plan.devices)]
+        return [task_store.path_of(folder, task), *(agent_store.path_of(folder, task, name) for name in agents)]
 
     for path in files(state_dir):
         if path.exists():
@@ -53,3 +51,12 @@ def saved_state(state_dir: Path, task: str, plan: ReplayPlan) -> Iterator[Path]:
         for made, path in zip(files(Path(partial)), files(state_dir), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             state_files.move(made, path)
+
+
+def how_to_go_on(state_dir: Path, task: str, classes: Sequence[str], sensors: Mapping[str, Sequence[str]]) -> str:
+    lines = [
+        f"\nSaved. To go on from it, set state_dir = {str(state_dir.resolve())!r} in both configs, and name:",
+        f"  task {task}, with the classes {', '.join(classes)}",
+        *(f"  agent {agent}, with the sensors {', '.join(names)}" for agent, names in sensors.items()),
+    ]
+    return "\n".join(lines)

@@ -13,6 +13,7 @@ from edge_agent.config import parse_agent
 from edge_agent.user_learner import find_learner
 from hb_lab.settings import task_table
 from hb_lab.stream import Stream, open_stream
+from hb_maths.model import chance
 from hb_runtime import plugins
 from hb_runtime.config_file import SettingError, in_file, inside, suggest
 from hb_runtime.errors import BadInput
@@ -33,6 +34,15 @@ class Teacher:
     label_delay: int = 1  # rounds
     wrong_answers: float = 0.0
     unanswered: float = 0.0
+
+    def says(self, truth: str | None, settings: TaskSettings, row: int) -> str | None:
+        """The answer to the question of one row, or None for no answer."""
+        if chance(settings.seed, "unanswered", row) < self.unanswered:
+            return None
+        if truth and chance(settings.seed, "wrong", row) < self.wrong_answers:
+            others = [name for name in settings.classes if name != truth]
+            return others[int(chance(settings.seed, "instead", row) * len(others))]
+        return truth
 
 
 @dataclass(frozen=True)

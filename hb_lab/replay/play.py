@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hb_maths.model import chance
 from protocol.public import Answer, Why
 from protocol.votes import Vote
 
@@ -38,11 +37,7 @@ def play(plan: ReplayPlan, stage: Stage) -> Iterator[Played]:
         decision, why, votes = stage.play(f"row-{row}", values)
         truth = said = spelling[label] if label else None
         if why:
-            if chance(settings.seed, "unanswered", row) < teacher.unanswered:
-                said = None
-            elif truth and chance(settings.seed, "wrong", row) < teacher.wrong_answers:
-                others = [name for name in settings.classes if name != truth]
-                said = others[int(chance(settings.seed, "instead", row) * len(others))]
+            said = teacher.says(truth, settings, row)
             due.append((row + teacher.label_delay, Answer(said, decision.round, skip=said is None)))
         yield Played(row, truth, decision.class_, decision.confidence, why, said if why else None, votes)
     for _, answer in due:

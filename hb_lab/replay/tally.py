@@ -1,20 +1,30 @@
 """The score of a replay. A null decision is wrong, as is an agent that abstains; a row with no label is not scored."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Protocol
 
 import click
 
+from aggregator.core.settings import TaskSettings
 from hb_runtime.terminal import count, percent, print_table
 
-from .plan import ReplayPlan
 from .play import Played
+
+
+class Plan(Protocol):
+    """Says which task and which agents a replay has, whether of rows or of a history."""
+
+    @property
+    def settings(self) -> TaskSettings: ...
+    @property
+    def devices(self) -> Collection[str]: ...
 
 
 class Tally:
     """Counts a replay's errors, questions and labels."""
 
-    def __init__(self, plan: ReplayPlan) -> None:
+    def __init__(self, plan: Plan) -> None:
         self.classes = plan.settings.classes
         self.rounds = self.questions = self.labels = self.exploring = 0
         self.confusion: Counter[tuple[str, str | None]] = Counter()  # by truth and decision

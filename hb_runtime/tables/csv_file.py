@@ -57,8 +57,11 @@ class CsvTable:
         """An error about one cell, to be raised."""
         return BadInput(f'{self.path}: line {line}, column "{self.columns[column]}": {problem}')
 
-    def rows(self) -> Iterator[Row]:
-        """The data rows, each with one cell for every column. Every call starts from the top."""
+    def rows(self, *, widening: bool = False) -> Iterator[Row]:
+        """The data rows, each with one cell for every column. Every call starts from the top.
+
+        A later header may have the columns in another order. With `widening` it may also add some to `columns`.
+        """
         header, preamble = self._layout.header, self._layout.preamble
         self._set_aside = {}
         for line, _ in preamble:
@@ -67,17 +70,25 @@ class CsvTable:
         repeats = {_folded(cells) for _, cells in preamble}
         starts = {cells[0] for cells in repeats}  # spares folding every row
         held: list[Row] = []  # rows such as "Total", which are data only if more data follows
+        names = {form for name in self._layout.names if name for form in (name, name.lower(), name.upper())}
+        order: list[int | None] | None = None  # under a later header, where each column's cell is
         for row in self._records():
             if row.cells[0].casefold() in starts and _folded(row.cells) in repeats:
                 self.set_aside(row.line, "the header or a title again")
+                order = None if _folded(row.cells) == _folded(header.cells) else order
+            elif not names.isdisjoint(row.cells) and self._is_header(row.cells):
+                self.set_aside(
+                    row.line, "a header with other columns or another order, by which the rows below it are read"
+                )
+                order = self._order_under(row, widening)
             elif self._is_comment(row.cells):
                 self.set_aside(row.line, "a comment")
-            elif len(held) < FOOTER and self._may_be_footer(self._fitted(row).cells):
-                held.append(row)
+            elif len(held) < FOOTER and self._may_be_footer(self._fitted(_reordered(row, order)).cells):
+                held.append(self._fitted(_reordered(row, order)))
             else:
                 yield from held
                 held.clear()
-                yield self._fitted(row)
+                yield self._fitted(_reordered(row, order))
         for row in held:
             self.set_aside(row.line, "a total or a footer")
 
@@ -91,6 +102,24 @@ class CsvTable:
             noun = "line" if sum(map(len, runs)) == 1 else "lines"
             numbers = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
             yield f"Set aside {noun} {numbers} ({reason})."
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """Whether a row names the same columns, or some of them and has no figure where the data has figures."""
+        named, known = [plain(cell) for cell in cells if cell], {plain(name) for name in self._layout.names if name}
+        if len(set(named)) < len(named) or len(known.intersection(named)) < 2:
+            return False
+        return known == set(named) or (self._layout.has_figures and all(map(is_text, named)))
+
+    def _order_under(self, header: Row, widening: bool) -> list[int | None]:
+        places = {plain(cell): at for at, cell in enumerate(header.cells) if cell}
+        for name in [cell for cell in header.cells if cell and plain(cell) not in map(plain, self.columns)]:
+            if not widening:
+                raise BadInput(
+                    f'{self.path}: line {header.line}: another table starts here, with a column "{name}" that the '
+                    "first lacks; save each table by itself, or give both the same columns"
+                )
+            self.columns += (name,)
+        return [places.get(plain(name)) for name in self.columns]
 
     def _fitted(self, row: Row) -> Row:
         """Give it one cell for each column."""
@@ -108,7 +137,7 @@ class CsvTable:
 
     def _records(self) -> Iterator[Row]:
         after = self._layout.preamble[-1].line
-        with closing(lines(self.path, self._encoding)) as text:
+        with closing(lines(self.path, self._encoding, self.set_aside)) as text:
             reader = csv.reader(
                 self._to_the_end(islice(text, after - 1, None)), delimiter=self.separator, skipinitialspace=True
             )
@@ -142,7 +171,9 @@ class CsvTable:
     def _is_comment(self, cells: list[str]) -> bool:
         """A row that is marked as one, or text that stands alone where a number or a single word belongs."""
         first = cells[0]
-        if first.startswith(("# ", "```")) or (first.startswith("#") and len(cells) < len(self.columns)):
+        if first.startswith(("# ", "```", "#group", "#datatype", "#default")) or (
+            first.startswith("#") and len(cells) < len(self.columns)
+        ):
             return True
         return not any(cells[1:]) and is_text(first) and (self._layout.starts_with_figures or " " in first)
 
@@ -159,6 +190,14 @@ class CsvTable:
             if (wanted := form(name)) and (found := [at for at, it in enumerate(self.columns) if form(it) == wanted]):
                 return found
         return []
+
+
+def _reordered(row: Row, order: list[int | None] | None) -> Row:
+    if order is None:
+        return row
+    beyond = row.cells[max(at or 0 for at in order) + 1 :]  # which are refused if they hold anything
+    cells = ["" if at is None or at >= len(row.cells) else row.cells[at] for at in order]
+    return Row(row.line, cells + beyond if any(beyond) else cells)
 
 
 def _folded(cells: list[str]) -> tuple[str, ...]:

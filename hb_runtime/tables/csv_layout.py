@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from statistics import median_low
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also occur withi
 _FIGURE = re.compile(r"[-+\u2212(]?[.,]?\d[\d \xa0\u202f.,:/'+\-eETZ)%]*(?: ?[AP]M| UTC)?")
 _NO_FIGURE = re.compile(r"|n/?a|nan|null|none|unknown|unavailable|-?inf|\?|#.*|<na>", re.I)
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")  # what pandas calls a column that had no name
+_TYPE = re.compile(r"[(\[].*|str(ing)?|text|object|categor\w+|nominal|discrete|bool(ean)?|enum|none|n/a", re.I)
 _HINT = re.compile(r'"?sep=(.)"?\s*', re.I)
 _ANY_SEPARATOR = re.compile(f"[{SEPARATORS}]")
 
@@ -34,6 +35,7 @@ class Layout(NamedTuple):
     preamble: list[Row]  # all above the data: titles, the header and units. Files that were joined repeat them
     names: list[str]  # one for each column; empty where it has none
     starts_with_figures: bool  # the first column holds numbers or times
+    has_figures: bool  # any column does
 
 
 def find_layout(top: Sequence[str], having: Collection[str]) -> Layout:
@@ -51,13 +53,17 @@ def find_layout(top: Sequence[str], having: Collection[str]) -> Layout:
         raise ValueError("there is only one column; separate the columns with commas, semicolons or tabs")
     body = _DataSample([row.cells for row in rows if len(row.cells) > 1], width)
     header = _find_header(rows, body, having)
+    above = rows[: rows.index(header)]
+    if any(_heads_like(header, *pair) for pair in pairwise(above)):  # then only the first table is judged
+        end = max(row.line for row in above if any(map(is_figure, row.cells)))
+        return find_layout([hint[0], *top[1:end]] if hint else top[:end], having)
     names = ["" if _UNNAMED.fullmatch(cell) else cell for cell in body.aligned(header.cells)]
     names[0] = names[0].removeprefix("# ")  # as numpy writes it
     while len(names) > 1 and not names[-1] and len(names) - 1 not in body.used:
         names.pop()
     below = rows.index(header) + 1
     units = takewhile(lambda row: body.is_units(row.cells), rows[below : below + 2])
-    return Layout(separator, header, [*rows[:below], *units], names, 0 in body.figures)
+    return Layout(separator, header, [*rows[:below], *units], names, 0 in body.figures, bool(body.figures))
 
 
 def plain(name: str) -> str:
@@ -108,6 +114,12 @@ class _DataSample:
         found = [is_figure(cell) for at, cell in enumerate(cells) if at in self.figures and cell]
         return 2 * sum(found) > len(found)
 
+    def names_text(self, cells: list[str]) -> bool:
+        """Whether it has a name of its own over each column of text, which a row of units or of types has not."""
+        words = [cell for at, cell in enumerate(cells) if at in self.used - self.figures]
+        own = not any(cell in words for row in self.rows for cell in row) and len(set(cells)) == len(cells)
+        return own and bool(words) and all(len(bare(cell)) > 2 and not _TYPE.fullmatch(cell) for cell in words)
+
     def is_units(self, cells: list[str]) -> bool:
         words = [cell for at, cell in enumerate(cells) if at in self.figures and not _NO_FIGURE.fullmatch(cell)]
         recurs = any(
@@ -128,6 +140,11 @@ def _find_header(rows: list[Row], body: _DataSample, having: Collection[str]) ->
         has_words = any(is_text(cell) for at, cell in enumerate(row.cells) if at in body.figures)
         return has_words and covered.get(row.line - 1, 0) < covered[row.line] and row.line + 1 in covered
 
+    def under_a_title(row: Row) -> bool:
+        """Whether it is the last row above figures, and reads more like names than like units."""
+        below = rows[rows.index(row) + 1 :][:1]
+        return body.names_text(row.cells) and any(body.is_data(each.cells) for each in below)
+
     def merit(row: Row) -> tuple[int, ...]:
         cells = row.cells
         return (
@@ -138,7 +155,7 @@ def _find_header(rows: list[Row], body: _DataSample, having: Collection[str]) ->
             len(cells) >= body.width - 1,
             body.aligned(cells) == cells,
             not (body.figures and any(map(is_figure, cells))),
-            row.line if opens_block(row) else 0,
+            row.line if opens_block(row) or under_a_title(row) else 0,
         )
 
     covered = {row.line: body.covered(row.cells) for row in rows}
@@ -153,6 +170,13 @@ def _find_header(rows: list[Row], body: _DataSample, having: Collection[str]) ->
     if header is None or 2 * covered[header.line] < max(not expected(header), len(body.used) - 1):
         raise ValueError("no row above the data names the columns; add a header row")
     return header
+
+
+def _heads_like(header: Row, row: Row, below: Row) -> bool:
+    """Whether `row` is the header of an earlier table, with mostly the same names, to which another was joined."""
+    names, shared = {*header.cells} - {""}, {*header.cells} & {*row.cells} - {""}
+    has_data = len(below.cells) == len(row.cells) and any(map(is_figure, below.cells))
+    return has_data and len(shared) > max(1, len(names) / 2)
 
 
 def _split(top: Iterable[str], separator: str) -> Iterator[Row]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from ..errors import BadInput
+from .dialects import SetAside, as_csv
 
 LINE_LENGTH = 1 << 22  # characters; keeps a file that is no table from filling memory
 BLOCK = 1 << 13  # bytes
@@ -51,18 +52,21 @@ def encoding_of(path: Path) -> str:
     return match.encoding
 
 
-def lines(path: Path, encoding: str) -> Generator[str]:
-    """Raises BadInput."""
+def lines(path: Path, encoding: str, set_aside: SetAside = lambda line, reason: None) -> Generator[str]:
+    """The lines as CSV. `set_aside` is told of those that another format has around its table. Raises BadInput."""
     with _opened(path) as data, io.TextIOWrapper(data, encoding) as text:
-        while line := text.readline(LINE_LENGTH):
-            if len(line) == LINE_LENGTH:
-                raise BadInput(f"{path}: a line has over {LINE_LENGTH:,} characters; is it a CSV file?")
-            if not line.isascii():
-                line = unicodedata.normalize("NFC", line.replace("\ufeff", ""))
+        for line in as_csv(_bounded_lines(text, path), set_aside):
             for sign, wrapping in _WRAPPINGS:
                 if sign in line:
                     line = wrapping.sub(r"\1", line)
             yield line.replace("\0", "").replace("\x1a", "")  # left by a power cut, and by DOS's `copy`
+
+
+def _bounded_lines(text: io.TextIOBase, path: Path) -> Iterator[str]:
+    while line := text.readline(LINE_LENGTH):
+        if len(line) == LINE_LENGTH:
+            raise BadInput(f"{path}: a line has over {LINE_LENGTH:,} characters; is it a CSV file?")
+        yield line if line.isascii() else unicodedata.normalize("NFC", line.replace("\ufeff", ""))
 
 
 @contextmanager
@@ -74,6 +78,8 @@ def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
             yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
     except UnicodeError as error:
         raise BadInput(f"{path}: not all of it is in one encoding; save it again as UTF-8") from error
+    except ValueError as error:
+        raise BadInput(f"{path}: {error}") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadInput(f"{path}: the compressed file is damaged or cut short; copy it again") from error
     except OSError as error:

@@ -52,6 +52,8 @@ SAVED = {
     "padded titles": "Device,TH-1,,,\nSerial,12345,,,\n,,,,\n" + CLEAN,
     "a title wider than the table": "Report,Office,Floor,2,By,Admin,Rev,3\n" + CLEAN,
     "a title as wide as the table": "Site,Office,Floor,Second,Draft\n\n" + CLEAN,
+    "such a title right above the header": "Site,Office,Floor,Second,Draft\n" + CLEAN,
+    "a row of types": table(HEADER + "\ndatetime,float,integer,string,category"),
     "a wide title, then a narrow one": "Site,Office,Floor,Second,Draft\nInterval,60\n" + CLEAN,
     "a row of groups": ",Sensors,,,Truth\n" + CLEAN,
     "a row of units": table(HEADER + "\n,°C,ppm,,"),
@@ -66,6 +68,22 @@ SAVED = {
     "comments": "# logger 2\n" + table(after_tenth="#restart, ok") + "#end\n",
     "a logger's message": table(after_tenth="Logger restarted,,,,"),
     "two files joined": "Log,TH-1\n" + table(after_tenth="Log,TH-1\n" + HEADER.upper()),
+    "a joined file with its columns in another order": "\n".join(
+        [*CLEAN.splitlines()[:4], "state,co2,time,fan,temp", *table(row="{4},{2},{0},{3},{1}").splitlines()[4:], ""]
+    ),
+    "InfluxDB's pivoted table": table(",result,table,_" + HEADER, ",,{n},{0},{1},{2},{3},{4}"),
+    "an empty column": table("time,spare,temp,co2,fan,state", "{0},n/a,{1},{2},{3},{4}"),
+    "ARFF": table(
+        "% by Weka\n@RELATION office\n@attribute time date\n@attribute 'temp' real\n@attribute co2 numeric\n"
+        "@attribute fan{low,höh}\n@attribute state {busy, empty}\n\n@data",
+        "'{0}', {1}, {2}, '{3}', {4}",
+        after_tenth="% a pause",
+    ),
+    "LabVIEW": table(
+        "LabVIEW Measurement,\nSeparator,Comma\n***End_of_Header***,\n,\n"
+        f"Channels,4,,,,\nSamples,10,10,10,10,\n***End_of_Header***,,,,,\n{HEADER},Comment",
+        after_tenth=f",\nChannels,4,,,,\nSamples,20,20,20,20,\n***End_of_Header***,,,,,\n{HEADER},Comment",
+    ),
     "totals": CLEAN + "Min,-2.25,900,,\nStd Dev,1,2,,\nTotal,41.25,34395,30,30\n",
     "a footer": CLEAN + "\nExported by,Logger 3,,,\n(30 rows affected)\n",
     "pandas' index": table("," + HEADER, "{n},{0},{1},{2},{3},{4}"),
@@ -109,6 +127,11 @@ def test_times_and_ids_are_set_aside_but_a_rising_measurement_is_not(read):
     stream = read(header + "".join(f"\n{n},M{n}7,2026/3/2,{n / 2},{n},{n * 7 % 5},{n % 2}" for n in range(25)))
     assert stream.set_aside == {"UDI": "id", "Product ID": "id", "Date": "time", "t": "time"}
     assert list(stream.devices) == ["Tool wear [min]", "cycle time"]
+
+
+def test_a_column_is_set_aside_only_if_it_is_empty_to_the_end(read):
+    stream = read("never,late,x,label\n" + ",,1,a\n" * 30 + ",5,2,b\n")
+    assert (stream.set_aside, list(stream.devices)) == ({"never": "empty"}, ["late", "x"])
 
 
 def test_a_device_may_name_any_column_in_any_letter_case(read):
@@ -179,6 +202,8 @@ def test_a_line_cut_short_makes_no_class(read):
         ("1,2,x\n3,4,y\n", "add a header row"),
         ("a,label\n1,x\n2,x\n", 'only the class "x"'),
         ("a,b\n" + "".join(f"1,{n}.5\n" for n in range(200)), 'line 102, column "b": there are over 100 classes'),
+        ("a,b,label\n1,2,x\na,b,c,label\n3,4,5,y\n", 'line 3: another table starts here, with a column "c"'),
+        ("@relation r\n@attribute a real\n@attribute b real\n@data\n{0 1}\n", "line 5: this is sparse ARFF"),
         ("a,label\n", "no rows below the header"),
         ("\n", "the file is empty"),
         (b"PK\x03\x04", "save the table as CSV"),

@@ -1,0 +1,146 @@
+"""The configs that a history is run through: the user's own, cut off from the world, or else plain ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from aggregator import config as gateway_config
+from edge_agent import config as agent_config
+from edge_agent.user_learner import find_learner
+from hb_lab.replay.devices import Device
+from hb_lab.settings import task_name, with_assignments
+from hb_runtime import config_file
+from hb_runtime.config_file import in_file
+from hb_runtime.errors import BadInput
+from protocol.payloads import as_label
+
+from .states import History
+from .truth import Truth
+
+EVERY = 60.0  # seconds between rounds without a gateway.toml, unless the history is short and dense
+USUAL_ROUNDS = 10_000  # that such a history gets, at most
+OTHER = "other"  # the class between spans that all have one class
+
+# Keys that reach outside. Without them, a run needs no password or certificate.
+_LIVE_ONLY = ("broker", "login", "tls", "state_dir", "web_token_file", "web_token_env")
+
+
+@dataclass(frozen=True)
+class ConfigTable:
+    """Holds a config as it was read, and the path that its messages name and its own paths start from."""
+
+    table: dict[str, Any]
+    path: Path
+
+    @classmethod
+    def read(cls, path: Path) -> "ConfigTable":
+        return cls({key: value for key, value in config_file.read(path).items() if key not in _LIVE_ONLY}, path)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Holds all that a user may say about a run over a history. Without configs, plain ones are made."""
+
+    gateway: ConfigTable | None = None
+    agents: Sequence[ConfigTable] = ()
+    task: str | None = None
+    devices: Mapping[str, Device] = field(default_factory=dict)  # in place of `agents`, with entities for columns
+    assignments: Sequence[str] = ()  # KEY=VALUE, laid over the task's settings
+    entities: Mapping[str, str] = field(default_factory=dict)  # by SENSOR or AGENT.SENSOR
+    class_names: Mapping[str, str] = field(default_factory=dict)  # by the truth's own word; empty for no class
+    otherwise: str | None = None  # the class wherever the truth has none
+    guess: bool = True  # the entities that are not named, and the class between the spans
+
+
+def gateway_for(history: History, truth: Truth, choices: Choices) -> gateway_config.Config:
+    """With only the task that is tried."""
+    source = choices.gateway or _plain_gateway(history, truth, choices)
+    table = source.table | {"web": False, "home_assistant": False}
+    if isinstance(tasks := table.get("task"), dict):
+        table["task"] = {name: _offline(with_assignments(each, choices.assignments)) for name, each in tasks.items()}
+    config = gateway_config.parse(table, source.path, [choices.task] if choices.task else ())
+    if len(config.tasks) > 1:
+        raise BadInput(f"{source.path} has several tasks; name one with --task: {', '.join(config.tasks)}")
+    ((task, settings),) = config.tasks.items()
+    if not settings.every or settings.lockstep:
+        raise BadInput(f"{source.path}: task.{task} waits for triggers, which a history lacks; add --set every=1m")
+    return config
+
+
+def _offline(task: Any) -> Any:
+    """A task that starts afresh and reaches no phone or device. Its teacher keeps only the words for its classes."""
+    if not isinstance(task, dict):
+        return task
+    task = {key: value for key, value in task.items() if key not in ("start_from", "plc")}
+    if isinstance(teaching := task.get("teaching"), dict):
+        task["teaching"] = {key: value for key, value in teaching.items() if key != "phones"}
+        if isinstance(teacher := teaching.get("answers_from"), dict):
+            task["teaching"]["answers_from"] = {"mqtt": "history", "map": teacher.get("map", {})}
+    return task
+
+
+def _plain_gateway(history: History, truth: Truth, choices: Choices) -> ConfigTable:
+    names = {as_label(said): name for said, name in choices.class_names.items()}
+    classes = [names.get(as_label(name), name) for name in truth.classes]
+    if choices.otherwise or (len(set(classes)) == 1 and truth.entity is None):
+        classes.insert(0, choices.otherwise or OTHER)
+    classes = list({name.casefold(): name for name in classes if name}.values())
+    if len(classes) < 2 and not any(each.startswith("classes") for each in choices.assignments):
+        raise BadInput(f"{truth.source} has fewer than the two classes that learning needs; name another with --label")
+    gaps = [median(b[0] - a[0] for a, b in pairwise(states)) for states in history.states.values() if states[1:]]
+    every = min(EVERY, max(min(gaps, default=EVERY), (history.end - history.start) / USUAL_ROUNDS, 0.01))
+    named = [agent.get("task") for each in choices.agents for agent in _tables_in(each.table.get("agent"))]
+    task = (
+        choices.task or next((name for name in named if isinstance(name, str)), None) or task_name(Path(history.source))
+    )
+    return ConfigTable({"task": {task: {"classes": classes, "every": f"{every:.3f}s"}}}, Path("--set"))
+
+
+def _tables_in(table: object) -> list[dict[str, Any]]:
+    return [each for each in table.values() if isinstance(each, dict)] if isinstance(table, dict) else []
+
+
+def plain_agents(
+    history: History, truth: Truth, task: str, devices: Mapping[str, Device], given: dict[str, str]
+) -> ConfigTable:
+    """One agent with every entity, or else the devices. This adds their sensors' entities to `given`."""
+    if not devices:
+        entities = [entity for entity in history.states if entity != truth.entity]
+        short = [entity.rpartition(".")[2] for entity in entities]
+        names = [
+            name if history.matches(name) == [entity] else entity for name, entity in zip(short, entities, strict=True)
+        ]
+        if not names:
+            raise BadInput(f"{history.source} has no entity but the truth; export the sensors too")
+        devices = {task: Device(names)}
+    agents = {}
+    for name, device in devices.items():
+        given |= {f"{name}.{column}": given.get(column, column) for column in device.columns}
+        sensors: dict[str, dict[str, Any]] = {column: {"mqtt": "history"} for column in device.columns}
+        for column, bounds in device.range.items():
+            sensors[column]["range"] = bounds
+        agents[name] = {"task": task, "sensor": sensors, "rule": device.rule}
+    return ConfigTable({"agent": agents}, Path("--devices"))
+
+
+def agents_in(source: ConfigTable, gateway: gateway_config.Config) -> agent_config.Config:
+    """With only the agents of the gateway's task."""
+    config = agent_config.parse(source.table, source.path)
+    agents = {
+        listed: replace(agent, start_from=None)
+        for listed, agent in config.agents.items()
+        if agent.task in gateway.tasks
+    }
+    for agent in agents.values():
+        with in_file(source.path):
+            find_learner(gateway.tasks[agent.task].learner, source.path.parent)
+        for name, sensor in agent.sensors.items():
+            if sensor.options.features.keep:
+                raise BadInput(
+                    f"{source.path}: agent.{agent.name}.sensor.{name} measures parts by key, which a history lacks; "
+                    "replay a table with a row for each part"
+                )
+    return replace(config, prefix=gateway.prefix, agents=agents)

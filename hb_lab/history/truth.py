@@ -1,0 +1,118 @@
+"""What was true at each time: the states of one entity, or a file of spans."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hb_lab.cells import ClassSpellings, class_of
+from hb_runtime.errors import BadInput
+from hb_runtime.tables.csv_file import open_table
+from protocol import limits
+from protocol.payloads import fold
+
+from .states import History
+from .times import read_times
+
+Change = tuple[float, str | None]  # from this time on, this class holds, or none is known
+
+
+class Span(NamedTuple):
+    """Says that a class was true from one Unix time until just before another."""
+
+    start: float
+    end: float
+    class_: str
+    line: int = 0  # in its file, if it has one
+
+
+class Truth:
+    """Gives the true class at any time, or None where it is not known."""
+
+    def __init__(self, changes: Iterable[Change], source: str, entity: str | None = None) -> None:
+        """`changes` are in the order of time. `source` is for messages. Raises BadInput."""
+        self.source, self.entity, self.notices = source, entity, list[str]()
+        changes, spellings = list(dict(changes).items()), ClassSpellings()
+        for _, name in changes:
+            spellings.see(name or "")
+            if len(spellings) > limits.CLASSES:
+                raise BadInput(f"{source} has over {limits.CLASSES} classes; name another truth with --label")
+        names = spellings.names()
+        self.classes = tuple(names.values())
+        self.changes: list[Change] = [(-math.inf, None)]
+        for at, said in changes:
+            if (name := names.get(fold(class_of(said or "") or ""))) != self.changes[-1][1]:
+                self.changes.append((at, name))
+        self._times = [at for at, _ in self.changes]
+
+    def at(self, time: float) -> str | None:
+        return self.changes[bisect_right(self._times, time) - 1][1]
+
+    def between(self, start: float, end: float) -> set[str | None]:
+        first, last = bisect_right(self._times, start) - 1, bisect_right(self._times, end)
+        return {name for _, name in self.changes[first:last]}
+
+    def renamed(self, names: Mapping[str | None, str | None]) -> "Truth":
+        """`names` gives each class its new name. Under None it may have the class for the times that have none."""
+        return Truth([(max(at, 0.0), names.get(name)) for at, name in self.changes], self.source, self.entity)
+
+
+def from_entity(history: History, name: str) -> Truth:
+    """Each state holds until the next. Raises BadInput."""
+    entity = history.find(name)
+    return Truth(history.states[entity], f'{history.source}: "{entity}"', entity)
+
+
+def likely_entity(history: History) -> str:
+    """The entity called `label`, or else the only one that could be a truth. Raises BadInput."""
+    if len(named := history.matches("label")) == 1:
+        return named[0]
+    fit = [entity for entity, states in history.states.items() if _has_classes([state for _, state in states])]
+    if len(fit) != 1 or fit[0].startswith(("sensor.", "binary_sensor.")):  # a door is no truth for having two states
+        such_as = f", such as {', '.join(fit[:10])}" if fit else ""
+        raise BadInput(
+            f"{history.source} is a history, with a row for each sensor and time; name the entity that holds the truth "
+            f"with --label{such_as}, or give --truth a file of spans with the columns from,to,class"
+        )
+    return fit[0]
+
+
+def from_spans(spans: Iterable[Span], source: str) -> Truth:
+    """Raises BadInput."""
+    changes: list[Change] = []
+    until, earlier = -math.inf, Span(0, 0, "")
+    for span in sorted(spans):
+        where = f"{source}: line {span.line}" if span.line else source
+        if span.end < span.start:
+            raise BadInput(f"{where}: the span ends before it starts; mend its times")
+        if class_of(span.class_) is None:
+            raise BadInput(f"{where}: the span has no class; add one, or remove it")
+        if span.start < until:
+            if fold(span.class_) != fold(earlier.class_):
+                line = f" in line {earlier.line}" if earlier.line else ""
+                raise BadInput(f'{where}: "{span.class_}" overlaps "{earlier.class_}"{line}; mend their times')
+            changes.pop()
+        until, earlier = max(until, span.end), span
+        changes += [(span.start, span.class_), (until, None)]
+    return Truth(changes, source)
+
+
+def from_file(path: Path) -> Truth:
+    """Of a table with the columns from, to and class. Raises BadInput."""
+    table = open_table(path, having=["from", "to", "class"])
+    start, end, named = (
+        table.find(other if table.has(other) and not table.has(name) else name)
+        for name, other in (("from", "start"), ("to", "end"), ("class", "label"))
+    )
+    if not (rows := list(table.rows())):
+        raise BadInput(f"{path}: there are no spans below the header; add rows with from,to,class")
+    times = iter(read_times(table, [(line, at, cells[at]) for line, cells in rows for at in (start, end)]))
+    truth = from_spans([Span(next(times), next(times), cells[named], line) for line, cells in rows], str(path))
+    truth.notices += (f"{path}: {notice}" for notice in table.notices())
+    return truth
+
+
+def _has_classes(states: Sequence[str]) -> bool:
+    names = {fold(name) for state in set(states) if (name := class_of(state))}
+    return 2 <= len(names) <= 10 and not any("." in name for name in names)
