@@ -1,6 +1,7 @@
 """Where the broker is and how to log in, from the top of a config file."""
 
 import os
+import socket
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from msgspec import Struct
 from ..config_file import SettingError, inside
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+_STRICT_CHECKS = range(80, 95)  # OpenSSL's codes for what only VERIFY_X509_STRICT refuses
 
 
 class Login(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,6 +40,7 @@ class Broker:
     tls: ssl.SSLContext | None = field(default=None, compare=False)  # contexts cannot be compared
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    client_id: str | None = None
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -61,6 +64,24 @@ def locate(url: str, login: Login | None = None, tls: Tls | None = None, folder:
         context = _context(tls or Tls(), folder) if parts.scheme == "mqtts" else None
     with inside("login"):
         return Broker(host, port, context, login.username if login else None, _password(login, folder))
+
+
+def explain(error: Exception, broker: Broker) -> str:
+    """Why a connection could not be made, with the way out."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        way_out = "check tls.ca, the host name and the clock"
+        if error.verify_code in _STRICT_CHECKS:
+            way_out = (
+                "Python 3.13 and later hold certificates to RFC 5280. Make the CA again with -addext "
+                "keyUsage=critical,keyCertSign, and sign the broker's certificate with OpenSSL 3"
+            )
+        return f"its certificate was not accepted ({error.verify_message}); {way_out}"
+    if isinstance(error, ssl.SSLError | ConnectionResetError) and broker.tls:
+        cause = getattr(error, "reason", None) or error.strerror
+        return f"TLS failed ({cause}); check the port, and whether it wants a client certificate under [tls]"
+    if isinstance(error, socket.gaierror):
+        return "its host name is not known; check the address"
+    return f"{getattr(error, 'strerror', None) or error}; check the address, and that the broker runs"
 
 
 def secret(file: str | None, variable: str | None, folder: Path, key: str) -> str | None:

@@ -19,20 +19,26 @@ from typing import Any, NamedTuple
 
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import Failure
-from .broker import Broker
+from .broker import Broker, explain
+from .subscriptions import Subscriptions
 
 log = logging.getLogger(__name__)
 
 KEEPALIVE = 15  # seconds; the broker sends the will after one and a half of these
 RETRY = (0.1, 2.0)  # seconds before the first new attempt, and at most
+STEADY = 5.0  # seconds; a broker that ends a connection sooner is taken to be turning us away
+LONGEST_WAIT = 30.0  # seconds between attempts on such a broker
 GREETING_WAIT = 2.0  # seconds for a broker to answer in MQTT 5; some that know only 3.1.1 stay silent
 BACKLOG = 10_000  # messages that a broker may leave unread before the connection counts as lost
 ONLINE, OFFLINE = b"online", b"offline"
 _NOT_AUTHORIZED, _BAD_LOGIN, _OLD_BROKER = 135, 134, 132
 _SILENT = "it does not answer; check the address, and that the broker runs"
+_DOTS = "the broker delivers %s as %s, as RabbitMQ does; on it, give tasks and agents names without a dot"
 
 
 class Received(NamedTuple):
@@ -62,18 +68,25 @@ class Link:
         self.problem = ""  # why the last attempt failed, with the way out
         self.denied: set[str] = set()  # topics and filters that the broker has refused
         self._availability, self._quiet = availability, quiet
-        self._id = f"hb-{os.urandom(8).hex()}"
+        # Two connections with one id throw each other off, so only a program's main link has the configured one.
+        self._id = (availability and broker.client_id) or f"{broker.client_id or 'hb'}-{os.urandom(8).hex()}"
         self._protocol = mqtt.MQTTv5
         self._client: mqtt.Client | None = None
         self._dialled: mqtt.Client | Exception | None = None
         self._dialling, self._accepted = False, False
         self._retry_at, self._retry_in = 0.0, RETRY[0]
+        self._steady_at = math.inf
+        self._short_lived = 0  # connections in a row that ended before they were steady
+        self._keepalive: float = KEEPALIVE
         self._give_up_at = math.inf  # on the current connection, unless it is worked on before
         self._events: list[Received | Change] = []
         self._unconfirmed: dict[int, str] = {}
         self._backlog = 0
-        self._refusal = ""
-        self._subscribed: list[str] = []
+        self._refusal = self._farewell = self._logged = ""
+        self._subscriptions = Subscriptions((), identifiers=False)
+        self._subscribing: dict[int | None, list[str]] = {}  # by packet id
+        self._early: list[Received] = []  # came before the last subscription was granted
+        self._told_of_dots = False
         self._socket: Any = None
         self._selector = selectors.DefaultSelector()
         self._bell, self._bell_push = socket.socketpair()
@@ -102,6 +115,8 @@ class Link:
 
     def poll(self, timeout: float) -> list[Received | Change]:
         """Wait for something to happen, at most `timeout` seconds, and say what did."""
+        if self._events:
+            timeout = 0
         if self._client is None:
             timeout = min(timeout, self._connect())
         client = self._client
@@ -113,7 +128,7 @@ class Link:
             decrypted = isinstance(self._socket, ssl.SSLSocket) and self._socket.pending() > 0
         elif client:
             timeout = 0
-        ready = self._selector.select(0 if decrypted else max(0.0, min(timeout, KEEPALIVE / 3)))
+        ready = self._selector.select(0 if decrypted else max(0.0, min(timeout, self._keepalive / 3)))
         self.was_readable = decrypted or bool(ready)
         if any(key.fileobj is self._bell for key, _ in ready):
             self._bell.recv(4096)
@@ -131,7 +146,7 @@ class Link:
             check()
             if time.monotonic() > give_up or self._refusal:
                 raise Failure(f"no link to the broker at {self.broker}: {self._refusal or self.problem or _SILENT}")
-            self.poll(0.05)
+            self._events = [event for event in self.poll(0.05) if isinstance(event, Received)]  # for the next poll
 
     def stay_online(self) -> None:
         """Have `close` leave the availability topic as it is, because another link is about to take over."""
@@ -157,7 +172,7 @@ class Link:
             self._dialled, self._dialling = None, False
             if isinstance(dialled, Exception):
                 self._protocol = mqtt.MQTTv5
-                self._failed(_explain(dialled, self.broker))
+                self._failed(explain(dialled, self.broker))
                 return 0
             self._client, self._socket, self._accepted = dialled, dialled.socket(), False
             self._give_up_at = time.monotonic() + (GREETING_WAIT if self._protocol == mqtt.MQTTv5 else KEEPALIVE / 2)
@@ -174,7 +189,7 @@ class Link:
     def _dial(self) -> None:
         client = mqtt.Client(CallbackAPIVersion.VERSION2, self._id, protocol=self._protocol, reconnect_on_failure=False)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_message = self._on_message
+        client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         client.max_queued_messages_set(BACKLOG)
         try:
             if self.broker.username:
@@ -183,7 +198,7 @@ class Link:
                 client.tls_set_context(self.broker.tls)
             if self._availability:
                 client.will_set(self._availability, OFFLINE, qos=1, retain=True)
-            self._refusal = ""
+            self._refusal = self._farewell = ""
             client.connect(self.broker.host, self.broker.port, KEEPALIVE)
             self._dialled = client
         except (OSError, ValueError) as error:
@@ -206,7 +221,11 @@ class Link:
         if lost:
             self._hang_up()
         elif self._accepted:  # after a longer stall the broker has given us up, and what waits in the socket is stale
-            self._give_up_at = time.monotonic() + 1.5 * KEEPALIVE
+            self._give_up_at = (now := time.monotonic()) + 1.5 * self._keepalive
+            if now >= self._steady_at:
+                if self._short_lived:
+                    self._say(logging.INFO, "connected to %s", self.broker)
+                self._steady_at, self._short_lived, self._logged = math.inf, 0, ""
 
     def _hang_up(self, *, silent: bool = False) -> None:
         if self._socket:
@@ -218,8 +237,9 @@ class Link:
             self.up = False
             self._events.append(Change.DOWN)
         if self._accepted or self._refusal:
-            self._protocol = mqtt.MQTTv5
-            self._failed(self._refusal or "the connection was lost")
+            self._protocol, short_lived = mqtt.MQTTv5, self._accepted and self._steady_at < math.inf
+            hint = "; does another program have the same client_id?" if short_lived and self.broker.client_id else ""
+            self._failed(self._refusal or self._farewell or f"the connection was lost{hint}", short_lived=short_lived)
         elif self._protocol == mqtt.MQTTv5:
             self._protocol = mqtt.MQTTv311  # an older broker hangs up, or says that it is older
         else:
@@ -227,42 +247,75 @@ class Link:
             advice = "a client certificate that it trusts, under [tls]" if self.broker.tls else '"mqtts://"'
             self._failed(_SILENT if silent else f"it hung up before the login; it may want {advice}")
 
-    def _failed(self, problem: str) -> None:
-        if problem != self.problem and not self._quiet:
-            log.warning("no link to the broker at %s: %s. Trying again", self.broker, problem)
-        self.problem = problem
-        self._retry_at = time.monotonic() + self._retry_in
+    def _failed(self, problem: str, *, short_lived: bool = False) -> None:
+        if problem != self._logged:
+            self._say(logging.WARNING, "no link to the broker at %s: %s. Trying again", self.broker, problem)
+        self.problem = self._logged = problem
+        wait = min(RETRY[0] * 2 ** min(self._short_lived, 20), LONGEST_WAIT) if short_lived else self._retry_in
+        self._short_lived = self._short_lived + 1 if short_lived else 0
+        self._retry_at = time.monotonic() + wait
         self._retry_in = min(2 * self._retry_in, RETRY[1])
 
-    def _on_connect(self, client: mqtt.Client, _data: object, _flags: object, code: ReasonCode, _more: object) -> None:
+    def _on_connect(self, client: mqtt.Client, _data: object, _flags: object, code: ReasonCode, terms: object) -> None:
         if code.value in (_NOT_AUTHORIZED, _BAD_LOGIN):
             self._refusal = "it refused the login; check username and password under [login]"
         elif code.is_failure:
             self._refusal = "" if code.value == _OLD_BROKER else f"it refused the connection: {code}"
         else:
-            self._accepted = True
-            self._subscribed = list(dict.fromkeys(filter(None, [*self.filters, self._availability])))
-            if self._subscribed:
-                client.subscribe([(topic, 1) for topic in self._subscribed])
-            else:
-                self._on_subscribe(client, None, 0, [], None)
+            self._accepted, self._steady_at = True, time.monotonic() + STEADY
+            self._keepalive = min(KEEPALIVE, client.keepalive or KEEPALIVE)  # paho has taken the Server Keep Alive
+            # paho ignores Receive Maximum, and its setter refuses once the socket is open.
+            client._max_inflight_messages = min(client.max_inflight_messages, getattr(terms, "ReceiveMaximum", 65_535))
+            has_identifiers = self._protocol == mqtt.MQTTv5 and getattr(terms, "SubscriptionIdentifierAvailable", True)
+            self._subscribe(client, identifiers=bool(has_identifiers))
 
-    def _on_subscribe(self, _client: object, _data: object, _mid: int, codes: list[ReasonCode], _more: object) -> None:
-        for topic, code in zip(self._subscribed, codes, strict=False):
+    def _on_disconnect(
+        self, _client: object, _data: object, flags: mqtt.DisconnectFlags, code: ReasonCode, more: object
+    ) -> None:
+        if flags.is_disconnect_packet_from_server:
+            words = f" ({text:.200})" if (text := getattr(more, "ReasonString", "")) else ""
+            self._farewell = f"it ended the connection: {code}{words}"
+
+    def _subscribe(self, client: mqtt.Client, *, identifiers: bool) -> None:
+        self._subscriptions = Subscriptions(filter(None, [*self.filters, self._availability]), identifiers=identifiers)
+        self._subscribing, self._early = {}, []
+        for filters, identifier in self._subscriptions.packets():
+            properties = None
+            if identifier:
+                properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+                properties.SubscriptionIdentifier = identifier
+            self._subscribing[client.subscribe([(each, 1) for each in filters], properties=properties)[1]] = filters
+        if not self._subscribing:
+            self._come_up()
+
+    def _on_subscribe(self, _client: object, _data: object, mid: int, codes: list[ReasonCode], _more: object) -> None:
+        for topic, code in zip(self._subscribing.pop(mid), codes, strict=False):
             if code.is_failure:
+                self._subscriptions.denied(topic)
                 self._deny("the broker denied the subscription to %s; allow it in the broker's ACL", topic)
+        if not self._subscribing:
+            self._come_up()
+
+    def _come_up(self) -> None:
         self.up, self.problem, self._retry_in = True, "", RETRY[0]
-        if not self._quiet:
-            log.info("connected to %s", self.broker)
-        self._events.append(Change.UP)
+        if not self._short_lived:
+            self._logged = ""
+            self._say(logging.INFO, "connected to %s", self.broker)
+        self._events += [Change.UP, *self._early]
         if self._availability:
             self.send(self._availability, ONLINE, qos=1, retain=True)
 
     def _on_message(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
-        topic = message.topic
+        topic = self._subscriptions.as_published(heard := message.topic)
+        if topic != heard and not self._told_of_dots:
+            self._told_of_dots = True
+            self._say(logging.WARNING, _DOTS, topic, heard)
+        identifiers = getattr(message.properties, "SubscriptionIdentifier", None)
+        if identifiers and not self._subscriptions.is_first_copy(topic, identifiers):
+            return
         if topic == self._availability and message.payload == OFFLINE and not message.retain:
             self.send(topic, ONLINE, qos=1, retain=True)  # the will of an earlier connection, or of a namesake
-        self._events.append(Received(topic, bytes(message.payload), message.retain))
+        (self._events if self.up else self._early).append(Received(topic, bytes(message.payload), message.retain))
 
     def _on_publish(self, _client: object, _data: object, mid: int, code: ReasonCode, _more: object) -> None:
         topic = self._unconfirmed.pop(mid, None)
@@ -271,16 +324,8 @@ class Link:
 
     def _deny(self, complaint: str, topic: str) -> None:
         self.denied.add(topic)
+        self._say(logging.ERROR, complaint, topic)
+
+    def _say(self, level: int, text: str, *values: object) -> None:
         if not self._quiet:
-            log.error(complaint, topic)
-
-
-def _explain(error: Exception, broker: Broker) -> str:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate was not accepted ({error.verify_message}); check tls.ca, the host name and the clock"
-    if isinstance(error, ssl.SSLError | ConnectionResetError) and broker.tls:
-        cause = getattr(error, "reason", None) or error.strerror
-        return f"TLS failed ({cause}); check the port, and whether it wants a client certificate under [tls]"
-    if isinstance(error, socket.gaierror):
-        return "its host name is not known; check the address"
-    return f"{getattr(error, 'strerror', None) or error}; check the address, and that the broker runs"
+            log.log(level, text, *values, stacklevel=2)

@@ -1,6 +1,7 @@
 """TLS, logins and the ACL of deploy/mosquitto, on a real broker."""
 
 import re
+import ssl
 import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -162,6 +163,14 @@ def test_agent_and_gateway_meet_over_tls_with_a_private_ca_and_client_certificat
 def test_a_bad_certificate_is_reported_as_such(secure, host, ca, name, words):
     tls = Tls(ca, name and f"{name}.crt", name and f"{name}.key")
     assert words in why_not(locate(f"mqtts://{host}:{secure.port}", tls=tls, folder=secure.folder))
+
+
+def test_the_stricter_check_of_a_ca_in_newer_pythons_is_explained(secure):
+    new = "openssl req -x509 -key ca.key -subj /CN=ca -days 2 -out old.crt"  # as mosquitto-tls(7) makes it
+    subprocess.run(new.split(), cwd=secure.folder, check=True, capture_output=True)
+    broker = locate(secure.url, tls=Tls("old.crt", "desk.crt", "desk.key"), folder=secure.folder)
+    broker.tls.verify_flags |= ssl.VERIFY_X509_STRICT  # the default from Python 3.13 on
+    assert "-addext keyUsage=critical,keyCertSign" in why_not(broker)
 
 
 def test_the_wrong_scheme_is_reported_as_such(secure, mosquitto):
