@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-from tests.support.brokers import Mosquitto, any_mosquitto
+from tests.support.brokers import Brokers, Mosquitto
 from tests.support.client import Client
 from tests.support.home_assistant import StandIn
 from tests.support.programs import Programs
@@ -64,10 +64,15 @@ def keep():
         yield lambda thing: stack.enter_context(closing(thing))
 
 
+@pytest.fixture(scope="session")
+def brokers():
+    return Brokers()
+
+
 @pytest.fixture
-def broker(tmp_path_factory):
+def broker(brokers, tmp_path_factory):
     """A Mosquitto of this test's own, with `url`, `host` and `port`."""
-    with any_mosquitto(tmp_path_factory.mktemp("broker")) as running:
+    with brokers.mosquitto(tmp_path_factory.mktemp("broker")) as running:
         yield running
 
 

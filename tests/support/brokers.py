@@ -1,10 +1,13 @@
-import functools
 import socket
 import subprocess
-from contextlib import closing, contextmanager
+import warnings
+from contextlib import ExitStack, closing, contextmanager
 from types import SimpleNamespace
 
-from hb_lab.local_broker import find_mosquitto, free_port
+from hb_lab.local_broker import LOOPBACK, find_mosquitto, free_port
+from hb_runtime.errors import Failure
+from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.link import Link
 
 from .waiting import wait_until
 
@@ -42,32 +45,41 @@ class Mosquitto:
             return probe.connect_ex((self.host, self.port)) == 0
 
 
-@functools.cache
-def docker_answers():
-    import docker
+class Brokers:
+    """Gives Mosquitto in a container for as long as that works, and otherwise the local binary."""
 
-    try:
-        with closing(docker.from_env(timeout=3)) as engine:
-            return engine.ping()
-    except Exception:
-        return False
+    def __init__(self):
+        self._use_docker = True
 
+    @contextmanager
+    def mosquitto(self, folder):
+        with ExitStack() as running:
+            yield self._in_container(running) or running.enter_context(closing(Mosquitto(folder))).start()
 
-@contextmanager
-def any_mosquitto(folder):
-    if not docker_answers():
-        with closing(Mosquitto(folder)) as local:
-            yield local.start()
-        return
-    from testcontainers.community.mqtt import MosquittoContainer
+    def _in_container(self, running):
+        if not self._use_docker:
+            return None
+        from docker.errors import DockerException
+        from testcontainers.core.config import testcontainers_config
+        from testcontainers.core.container import DockerContainer
 
-    config = folder / "mosquitto.conf"
-    config.write_text(f"listener 1883\nlog_dest stdout\n{OPEN}")
-    container = MosquittoContainer(IMAGE)
-    container.with_bind_ports(1883, ("127.0.0.1", None))
-    container.start(configfile=str(config))
-    try:
-        host, port = container.get_container_host_ip(), int(container.get_exposed_port(1883))
-        yield SimpleNamespace(host=host, port=port, url=f"mqtt://{host}:{port}")
-    finally:
-        container.stop()
+        self._use_docker = False
+        testcontainers_config.ryuk_disabled = True  # its clean-up container would listen on every address
+        try:
+            container = DockerContainer(IMAGE)
+        except DockerException:  # no engine answers
+            return None
+        container.ports["1883"] = (LOOPBACK, None)  # `with_bind_ports` cannot name an address
+        container.with_copy_into_container(f"listener 1883\n{OPEN}".encode(), "/mosquitto/config/mosquitto.conf")
+        try:
+            with ExitStack() as attempt:
+                attempt.enter_context(container)
+                port = int(container.get_docker_client().port(container.get_container_id(), 1883))
+                with closing(Link(Broker(LOOPBACK, port), quiet=True)) as link:
+                    link.wait_until_up(30)  # Docker accepts a connection before Mosquitto listens
+                running.push(attempt.pop_all())
+        except (DockerException, OSError, Failure) as error:
+            warnings.warn(f"Mosquitto's container failed, so the local binary is used: {error}", stacklevel=1)
+            return None
+        self._use_docker = True
+        return SimpleNamespace(host=LOOPBACK, port=port, url=f"mqtt://{LOOPBACK}:{port}")
