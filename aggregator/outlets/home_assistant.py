@@ -12,6 +12,7 @@ from protocol.topics import Send, Topics
 
 DISCOVERY = "homeassistant"  # Home Assistant's default discovery prefix
 MOST_A_DAY = 10_000  # questions that the number entity can show or set
+RESPELT = {"None": "none", "unavailable": "Unavailable"}  # classes that Home Assistant would read as no state
 
 
 class HomeAssistant:
@@ -69,8 +70,10 @@ def _entities(topics: Topics, classes: Sequence[str]) -> Iterator[tuple[str, str
         "icon": "mdi:lightbulb-on-outline",
         "state_topic": topics["state"],
         "device_class": "enum",
-        "options": list(classes),
-        "value_template": "{{ none if value == " + _literal(UNKNOWN) + " else value }}",
+        "options": [RESPELT.get(name, name) for name in classes],
+        "value_template": "{{ none if value == "
+        + _literal(UNKNOWN)
+        + f" else {json.dumps(RESPELT)}.get(value, value) }}}}",
     }
     confidence: dict[str, object] = {
         "name": "Confidence",

@@ -4,6 +4,7 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Hashable, Sequence
@@ -40,6 +41,8 @@ class CommandOptions(TextOptions, kw_only=True, frozen=True):
         super().check(folder)
         if isinstance(self.command, str) or not self.command or not self.command[0]:
             raise SettingError("command", 'no shell is used, so list the arguments: ["vcgencmd", "measure_temp"]')
+        if sys.platform == "win32":  # where a pipe cannot be waited on, nor a process group be ended
+            raise SettingError("command", "does not work on Windows; run the program from a python sensor")
 
 
 class CommandInput(PolledInput[CommandOptions]):

@@ -1,7 +1,11 @@
+import sys
+
 import pytest
 from click.testing import CliRunner
 
 from edge_agent.cli import main
+from edge_agent.config import load
+from hb_runtime.errors import BadInput
 
 AGENT = '[agent.desk]\ntask = "office"\n'
 SENSOR = 'sensor.co2 = { mqtt = "desk" }\n'
@@ -29,3 +33,14 @@ def test_a_mistake_names_the_file_the_key_and_the_way_out(tmp_path, text, words)
     assert str(path) in line
     assert words in line
     assert "secret" not in line
+
+
+def test_a_command_sensor_is_refused_on_windows(tmp_path, monkeypatch):
+    (path := tmp_path / "agent.toml").write_text('[agent.a]\ntask = "t"\nsensor.x.command = ["hostname"]')
+    load(path)
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(BadInput, match=r"x.command: does not work on Windows; .*python"),
+    ):
+        patch.setattr(sys, "platform", "win32")
+        load(path)

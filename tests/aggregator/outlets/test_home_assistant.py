@@ -64,6 +64,13 @@ def test_the_problem_entity_is_on_while_a_sensor_is_silent(site):
     assert attributes == {"problems": ["sensor co2 of desk is silent"]}
 
 
+@pytest.mark.parametrize("name", ["None", "unavailable"])
+def test_a_class_that_home_assistant_would_read_as_no_state_is_respelt(site, name):
+    state = announce(site.world, classes=(name, "some"))["State"]
+    text = render(state["value_template"], value=name)
+    assert text != name and text.lower() == name.lower() and state["options"] == [text, "some"]
+
+
 def test_no_decision_is_unknown_and_not_a_class_or_zero(site):
     site.gateway(BROKER + OFFICE)
     site.trigger()

@@ -1,11 +1,12 @@
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from hb_runtime.errors import Failure
-from hb_runtime.store import journal, plain
+from hb_runtime.store import journal, plain, redo
 from hb_runtime.store.database import Database
 from hb_runtime.store.migrations import migrate
 from hb_runtime.store.on_disk import OnDisk
@@ -98,3 +99,15 @@ def test_a_failed_transaction_leaves_nothing(path):
             db.write("DELETE FROM named")
             db.write("INSERT INTO named VALUES ('empty', NULL)")
         assert db.rows(NAMES) == [("weights",)]
+
+
+def test_a_sync_reaches_the_medium_on_macos_too(path, monkeypatch):
+    calls = []
+    with closing(Database(OnDisk(path, FIRST))) as db, monkeypatch.context() as patch:
+        assert db.rows("PRAGMA fullfsync") == [(1,)]
+        patch.setattr(redo, "sys", SimpleNamespace(platform="darwin"))
+        patch.setattr(redo, "fcntl", SimpleNamespace(F_FULLFSYNC=51, fcntl=lambda _, code: calls.append(code)), False)
+        for _ in range(2):  # the first is a commit, and the second goes to the redo log
+            with db.durably(routine=True):
+                journal.Journal(db).put("later", 1)
+    assert calls == [51]
