@@ -1,14 +1,31 @@
-"""What an answer about a span would change."""
+"""What an answer about a span would find there."""
 
 import sqlite3
 from collections import Counter
+from typing import NamedTuple
 
 
-def would_replace(db: sqlite3.Connection, start: float, end: float, truth: str | None) -> Counter[str]:
-    """The labels, by class, that a span of `truth` would correct, or with None withdraw. Times are Unix times."""
+class Contents(NamedTuple):
+    """The labels and readings of a stretch of time."""
+
+    labels: Counter[str]  # those that stand, by class
+    withdrawn: int
+    kept_from: float | None  # the time of the first round whose readings are kept
+
+
+def contents(db: sqlite3.Connection, start: float, end: float) -> Contents:
+    """Times are seconds since the epoch."""
     found = db.execute(
-        "SELECT truth, count(*) FROM rounds JOIN standing_labels AS label ON label.round = rounds.number "
-        "WHERE rounds.wall BETWEEN ? AND ? AND truth IS NOT ? GROUP BY truth",
-        (start, end, truth),
+        "SELECT truth, count(*) FROM labels AS this CROSS JOIN rounds ON rounds.number = this.round "
+        "WHERE rounds.wall BETWEEN ? AND ? AND this.number = (SELECT max(number) FROM labels WHERE round = this.round) "
+        "GROUP BY truth",
+        (start, end),
     )
-    return Counter(dict(found))
+    labels = Counter(dict(found))
+    kept = db.execute(
+        "SELECT wall FROM rounds WHERE wall BETWEEN ? AND ? AND number IN (SELECT id FROM held) "
+        "AND decision IS NOT NULL ORDER BY wall LIMIT 1",
+        (start, end),
+    ).fetchone()
+    withdrawn = labels.pop(None, 0)
+    return Contents(labels, withdrawn, kept and kept[0])

@@ -56,6 +56,17 @@ def neighbours(db: sqlite3.Connection, number: int) -> tuple[int | None, int | N
     return before, db.execute("SELECT min(number) FROM rounds WHERE number > ?", (number,)).fetchone()[0]
 
 
+def stretch_around(db: sqlite3.Connection, round: Round, start: float, end: float) -> tuple[float, float]:
+    """The times of the first and last round of the unbroken run of this one's decision, between `start` and `end`."""
+    other = "SELECT wall FROM rounds WHERE wall BETWEEN ? AND ? AND decision IS NOT ? ORDER BY wall {} LIMIT 1"
+    [before] = db.execute(other.format("DESC"), (start, round.wall, round.decision)).fetchone() or [start]
+    [after] = db.execute(other.format("ASC"), (round.wall, end, round.decision)).fetchone() or [end]
+    first, last = db.execute(
+        "SELECT min(wall), max(wall) FROM rounds WHERE wall > ? AND wall < ?", (before, after)
+    ).fetchone()
+    return first or round.wall, last or round.wall
+
+
 def _slice(db: sqlite3.Connection, start: float, end: float, voting: int) -> Slice:
     piece, total = Slice(), db.execute(f"SELECT count(*) FROM rounds {_BETWEEN}", (start, end)).fetchone()[0]
     if not total:

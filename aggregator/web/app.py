@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable
 from urllib.parse import parse_qs, quote
 
+import anyio.to_thread
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -24,7 +25,7 @@ from .gateway import Gateway
 from .guard import HEADERS, LOGIN_LASTS, Guard
 from .health import HealthMonitor
 from .pages import Pages
-from .requests import body_of
+from .requests import body_of, root_of
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,8 @@ Extension = Callable[[Gateway, Pages], Iterable[BaseRoute]]
 def make_app(config: Config, web: Web, health: HealthMonitor, extension: Extension = lambda *_: ()) -> Starlette:
     gateway = Gateway(config, health)
     pages = Pages(gateway, has_login=web.token is not None)
-    front = _Front(gateway, Guard(web), pages)
-    return Starlette(
+    front = _Front(gateway, Guard(web, config.state_dir), pages)
+    app = Starlette(
         routes=[
             *extension(gateway, pages),
             *pages.routes,
@@ -53,6 +54,8 @@ def make_app(config: Config, web: Web, health: HealthMonitor, extension: Extensi
         middleware=[Middleware(GZipMiddleware, compresslevel=1), Middleware(BaseHTTPMiddleware, front.let_through)],
         exception_handlers=dict.fromkeys((HTTPException, Failure, ClientDisconnect), front.explain),
     )
+    app.router.redirect_slashes = False  # its address is absolute, and so leads out of a proxy's sub-path
+    return app
 
 
 class _Front:
@@ -81,7 +84,10 @@ class _Front:
 
     async def explain(self, request: Request, error: Exception) -> Response:
         status, text = (error.status_code, error.detail) if isinstance(error, HTTPException) else (503, str(error))
-        if request.scope["path"].startswith(_FOR_SCRIPTS):
+        path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        if status == 404 and path.endswith("/") and path != "/":
+            return RedirectResponse(f"{root_of(request)}{quote(path.strip('/'))}{query and '?'}{query}", 307)
+        if path.startswith(_FOR_SCRIPTS):
             return as_json({"ok": False, "error": text}, status)
         return self._pages.plain(request, "error", status, error=text)
 
@@ -114,7 +120,8 @@ class _Front:
         )
         return response
 
-    async def log_out(self, _request: Request) -> Response:
+    async def log_out(self, request: Request) -> Response:
+        await anyio.to_thread.run_sync(self._guard.end_login, request)
         response = RedirectResponse("./", 303)
         response.delete_cookie(self._guard.cookie_name)
         return response

@@ -79,7 +79,7 @@ class Gateway:
     async def answer(self, task: str, answer: Answer) -> tuple[Receipt, list[Answer]]:
         """The receipt, and the answers that would undo it. Raises Failure."""
         if not self.health.linked:
-            raise Failure("the gateway has no link to the broker; answer again once it has")
+            raise Failure("the gateway has no link to the broker; send the answer again once it has")
         async with self._answering:
             result = await anyio.to_thread.run_sync(self._give, task, answer)
         self._seen[task] = _Seen(self.health.report(task), self._seen[task].version + 1)
@@ -90,6 +90,8 @@ class Gateway:
             before = labels.count(db)
         with answering(self.config, task) as link:
             receipt = link.give(answer)
+        if receipt.status == "planned":
+            return receipt, [Answer(withdraw=True, of=receipt.id)]
         with self.store(task) as db:
             return receipt, labels.undoing(db, before, receipt.rounds or [receipt.round or 0])
 

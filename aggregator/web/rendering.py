@@ -7,6 +7,8 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined, loaders
 from markupsafe import Markup, escape
 
+from aggregator.core.records import Round
+from hb_maths.shares import in_whole_percents
 from protocol.public import timestamp
 
 
@@ -22,12 +24,17 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     made.filters.update(percent=percent, counted=counted, prose=prose, timestamp=timestamp, segment=segment)
+    made.filters["rounded_weights"] = rounded_weights
     made.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
     return made
 
 
 def percent(share: float, digits: int = 0) -> str:
     return f"{100 * share:.{digits}f}\N{NO-BREAK SPACE}%"
+
+
+def rounded_weights(round: Round) -> dict[str, float]:
+    return in_whole_percents({agent: vote.weight for agent, vote in round.detail.votes.items()})
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,6 +15,11 @@ async def body_of(request: Request) -> bytes:
     return body
 
 
+def root_of(request: Request) -> str:
+    """The way up to the first page. Every link is relative, so that it stays inside a proxy's sub-path."""
+    return "../" * (request.scope["path"].count("/") - 1) or "./"
+
+
 def whole_number(text: str, name: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 18):
         raise HTTPException(400, f'{name}: "{text[:40]}" is not a whole number')

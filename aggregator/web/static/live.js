@@ -1,5 +1,6 @@
 // Keeps the page up to date: asks for it again, and changes only what differs, so that focus and typing survive.
 
+import { holdDisturbed } from "./steady.js";
 import { drawAxis, setGatewayTime, showTimes } from "./times.js";
 
 const PAUSE = 1000; // milliseconds between requests, at least
@@ -7,10 +8,11 @@ const REST = 10; // times as long as a request took, so that an open page takes 
 const LONGEST_PAUSE = 10000; // milliseconds
 const PATIENCE = 8000; // milliseconds without a reply, after which the connection counts as lost
 const HOLD_STILL = 120000; // milliseconds after a sign of the viewer, in which newer questions wait their turn
+const DWELL = 3000; // milliseconds for which the latest part stays on offer, however fast the next ones come
 
 const main = document.querySelector("main");
 export const reopened = new Set(); // marks of questions whose answers were undone
-let version = "", timer, latest, heard = new Date(), active = 0;
+let version = "", timer, latest, heard = new Date(), active = 0, partShown = -DWELL;
 
 function dress(root) {
   showTimes(root);
@@ -22,6 +24,14 @@ function dress(root) {
 export function refresh() {
   version = "";
   return poll();
+}
+
+/** Changes part of the address and of the page, and leaves the rest as it is. An empty value removes a setting. */
+export function choose(settings) {
+  const url = new URL(location);
+  for (const [name, value] of Object.entries(settings)) value ? url.searchParams.set(name, value) : url.searchParams.delete(name);
+  history.replaceState(null, "", url);
+  return refresh();
 }
 
 async function poll() {
@@ -56,11 +66,23 @@ function show(text, reply) {
   const page = new DOMParser().parseFromString(text, "text/html"), fresh = page.querySelector("body[data-root] > main");
   if (!fresh) throw new Error("something other than the gateway replied");
   if (fresh.dataset.now) setGatewayTime(fresh.dataset.now);
+  version = "";
+  if (main.querySelector(".dragging")) return;
+  const dwells = keepPart(main.querySelector("#now"), fresh.querySelector("#now"));
   dress(fresh);
-  morphChildren(main, fresh);
+  holdDisturbed(() => morphChildren(main, fresh));
   if (reply.ok) morph(document.querySelector(".paints"), page.querySelector(".paints"));
   document.title = page.title;
-  version = reply.headers.get("ETag");
+  if (!dwells) version = reply.headers.get("ETag");
+}
+
+/** True if the part that is on offer has to stay a little longer, in place of the next. */
+function keepPart(shown, next) {
+  if (!shown || shown.dataset.task !== next?.dataset.task || shown.dataset.round === next.dataset.round) return false;
+  const dwells = performance.now() - partShown < DWELL;
+  if (dwells) next.replaceWith(shown.cloneNode(true));
+  else partShown = performance.now();
+  return dwells;
 }
 
 function setLinked(linked) {
@@ -100,6 +122,8 @@ function morph(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
+  const isTold = old instanceof HTMLInputElement && old.defaultValue !== fresh.defaultValue;
+  if (isTold && old !== document.activeElement) old.value = fresh.defaultValue;
   for (const name of old.getAttributeNames()) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   morphChildren(old, fresh);

@@ -1,7 +1,7 @@
 // Times in the viewer's zone and language.
 
 const MINUTE = 60, HOUR = 3600, DAY = 86400;
-const TICKS = [MINUTE, 2 * MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
+const TICKS = [MINUTE, 2 * MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
 const TICK_ROOM = 70; // pixels for one label of the axis
 
 const format = (options) => new Intl.DateTimeFormat(undefined, options).format;
@@ -25,15 +25,21 @@ function ago(date) {
 }
 
 function clock(date) {
-  if (Math.abs(Date.now() - date) < 2000 * MINUTE) return asSeconds(date);
+  return Math.abs(Date.now() - date) < 2000 * MINUTE ? asSeconds(date) : minute(date);
+}
+
+function minute(date) {
   return date.toDateString() === new Date().toDateString() ? asTime(date) : asBoth(date);
 }
 
 export function showTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
-    const date = new Date(time.dateTime), text = { ago, clock, exact: asExact }[time.dataset.form](date);
+    const date = new Date(time.dateTime), text = { ago, clock, minute, exact: asExact }[time.dataset.form](date);
     if (time.textContent !== text) time.textContent = text;
     time.title = asExact(date);
+  }
+  for (const input of root.querySelectorAll("input[data-time]")) {
+    input.defaultValue = asInput(1000 * (input.dataset.time - (input.dataset.time % input.step)));
   }
 }
 
@@ -62,5 +68,5 @@ export function drawAxis(timeline, pixels) {
 
 /** The value of a `datetime-local` input. */
 export function asInput(milliseconds) {
-  return new Date(milliseconds - 60000 * new Date(milliseconds).getTimezoneOffset()).toISOString().slice(0, 16);
+  return new Date(milliseconds - 60000 * new Date(milliseconds).getTimezoneOffset()).toISOString().slice(0, 19);
 }

@@ -3,7 +3,7 @@
 import pytest
 
 from aggregator.queries import reading
-from aggregator.queries.spans import would_replace
+from aggregator.queries.spans import contents
 from hb_maths import checkpoints
 from protocol import limits
 from protocol.public import timestamp
@@ -96,8 +96,7 @@ def test_a_span_changes_every_label_in_it_or_is_refused(site, monkeypatch):
     site.answer({"round": 100, "withdraw": True})
     site.run(1)
     with reading(site.config, "office") as db:
-        changes = [would_replace(db, 0, site.world.wall(), truth) for truth in ("occupied", "empty", None)]
-    assert changes == [{"empty": 229}, {}, {"empty": 229}]
+        assert contents(db, 0, site.world.wall())[:2] == ({"empty": 229}, 1)
     with monkeypatch.context() as patch:
         patch.setattr(limits, "SPAN_CORRECTIONS", 228)
         assert "over 228 labels" in site.answer(span | {"class": "occupied"})["error"]

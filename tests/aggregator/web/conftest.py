@@ -1,7 +1,7 @@
 import http.client
 import json
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
@@ -49,14 +49,34 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """A phone's width, in a zone that is no whole hour from UTC. A script error or a CSP violation fails the test."""
+def new_phone(browser):
+    """A phone's screen, in a zone that is no whole hour from UTC. A script error or a CSP violation fails the test."""
     options = {"viewport": {"width": 360, "height": 740}, "timezone_id": "Asia/Kathmandu", "locale": "en-GB"}
-    with browser.new_context(**options) as context:
-        context.set_default_timeout(PATIENCE)
-        page, errors = context.new_page(), []
-        page.on("pageerror", errors.append)
-        page.on("dialog", errors.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
-        yield page
+    errors = []
+    with ExitStack() as stack:
+
+        def opened():
+            context = stack.enter_context(browser.new_context(has_touch=True, **options))
+            context.set_default_timeout(PATIENCE)
+            page = context.new_page()
+            page.on("pageerror", errors.append)
+            page.on("dialog", errors.append)
+            page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+            return page
+
+        yield opened
     assert not errors
+
+
+@pytest.fixture
+def page(new_phone):
+    return new_phone()
+
+
+@pytest.fixture
+def office(serve, broker, client, programs):
+    served = serve(broker)
+    client.publish("room/desk", {"co2": 900}, retain=True)
+    served.agent = programs.agent(broker)
+    programs.wait_until_online("desk")
+    return served

@@ -8,33 +8,12 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.pages import fits, labels_of, settled
 from tests.support.programs import DESK, OFFICE
 from tests.support.waiting import wait_until
 
 KATHMANDU = timezone(timedelta(hours=5, minutes=45))
 SCRIPT = "<script>alert(1)</script>"
-
-
-@pytest.fixture
-def office(serve, broker, client, programs):
-    served = serve(broker)
-    client.publish("room/desk", {"co2": 900}, retain=True)
-    served.agent = programs.agent(broker)
-    programs.wait_until_online("desk")
-    return served
-
-
-def labels_of(served):
-    return [(each["round"], each["class"]) for each in served.ask("/api/tasks/office/labels").json["labels"]]
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def settled(page, toast):
-    expect(page.locator("#toast")).to_contain_text(toast)
-    expect(page.locator("body.sending")).to_have_count(0)
 
 
 def test_a_tap_reaches_a_real_agent_and_a_label_can_be_corrected(page, office, client, programs):
@@ -66,6 +45,7 @@ def test_a_tap_reaches_a_real_agent_and_a_label_can_be_corrected(page, office, c
     assert fits(page)
 
     page.locator(".strip.tall").click(position={"x": 5, "y": 5})
+    page.locator("#picked").get_by_role("link", name="Why?").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text(f"Round {asked['round']}")
     expect(page.locator("#votes tbody tr")).to_contain_text([re.compile(r"desk.*100\s%", re.S)])
 
@@ -117,7 +97,7 @@ def test_an_agent_goes_offline_and_then_the_gateway(page, office, client):
     expect(page.locator("#agent-desk .state")).to_have_text("online")
     office.agent.kill()
     expect(page.locator("#agent-desk .state")).to_have_text("offline")
-    expect(page.locator("#advice")).to_contain_text("desk is offline")
+    expect(page.locator("#problems")).to_contain_text("desk is offline")
 
     assert office.process.stop() == 0
     expect(page.get_by_role("alert")).to_contain_text("Connection lost")

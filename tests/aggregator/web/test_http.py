@@ -111,6 +111,21 @@ def test_a_token_guards_all_but_the_health_check(serve, broker, programs):
     assert served.ask(f"{TASK}/answers", "empty", Cookie=cookie, Origin="https://shop.example").status == 403
 
 
+def test_a_logout_ends_that_login_for_good_and_no_other(serve, broker, programs):
+    programs.write("token", TOKEN)
+    served = serve(broker, top='web_token_file = "token"')
+    logins = [served.ask("/login", f"token={TOKEN}").headers["Set-Cookie"].split(";")[0].split("=")[1] for _ in "ab"]
+
+    def statuses():
+        return [served.ask("/api/tasks", Cookie=f"hb_login_{served.port}={login}").status for login in logins]
+
+    assert served.ask("/logout", "", Cookie=f"hb_login_{served.port}={logins[0]}").status == 303
+    assert statuses() == [401, 200]
+    served.process.stop()
+    served = serve(broker, top='web_token_file = "token"')
+    assert statuses() == [401, 200]
+
+
 def test_health_follows_the_broker(serve, mosquitto):
     served = serve(mosquitto.start(), OFFICE + 'every = "1s"')
     wait_until(lambda: served.ask("/healthz").json == {"ok": True})
