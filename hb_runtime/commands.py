@@ -1,4 +1,4 @@
-"""What the three command lines share: commands loaded on demand, `--version`, and errors on one line."""
+"""What the command lines share: commands loaded on demand, `--version`, and errors on one line."""
 
 import os
 import pkgutil

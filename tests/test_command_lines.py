@@ -3,9 +3,10 @@ from click.testing import CliRunner
 
 import aggregator.cli
 import edge_agent.cli
+import hb_hub.cli
 import hb_lab.cli
 
-PROGRAMS = {each.main.name: each.main for each in (aggregator.cli, edge_agent.cli, hb_lab.cli)}
+PROGRAMS = {each.main.name: each.main for each in (aggregator.cli, edge_agent.cli, hb_hub.cli, hb_lab.cli)}
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -1,0 +1,87 @@
+"""`run` and `add-on`. The hub's libraries are imported only once they are known to be installed."""
+
+import importlib.util
+import os
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aggregator.web.server import LIBRARIES
+from hb_runtime.config_file import in_file
+from hb_runtime.errors import BadInput, Failure, how_to_install
+from hb_runtime.home_assistant.server import EXAMPLE_URL
+from hb_runtime.mqtt.broker import locate
+
+PASSWORD, TOKEN = "HB_BROKER_PASSWORD", "HB_HOME_ASSISTANT_TOKEN"  # variables of the environment
+
+folder_argument = click.argument("folder", type=click.Path(path_type=Path, file_okay=False))
+
+
+@click.command(epilog="Example: hb-hub run home --broker mqtt://localhost")
+@folder_argument
+@click.option("--broker", metavar="URL", help="Default: the folder's, or else one of its own, on 127.0.0.1:1883.")
+@click.option("--username", metavar="NAME", help=f"The broker's login. It asks for the password, or takes ${PASSWORD}.")
+@click.option("--home-assistant", metavar="URL", help=f"Such as {EXAMPLE_URL}. It asks for a token, or takes ${TOKEN}.")
+@click.option("--web", metavar="ADDRESS", help="Where the page is served. Default: 127.0.0.1:8080.")
+def run(folder: Path, broker: str | None, username: str | None, home_assistant: str | None, web: str | None) -> None:
+    """Run the tasks in FOLDER until stopped. The folder may be new, and it remembers the options."""
+    _need_libraries()
+    from . import start
+
+    folder.mkdir(parents=True, exist_ok=True)
+    settings: dict[str, Any] = {}
+    if broker:
+        with in_file("--broker"):
+            locate(broker)
+        settings["broker"] = broker
+    if username:
+        file = _keep_secret(folder / "broker-password", PASSWORD, f"The broker's password for {username}")
+        settings["login"] = {"username": username, "password_file": file}
+    if home_assistant:
+        prompt = "A long-lived access token, from Security in your Home Assistant profile"
+        file = _keep_secret(folder / "home-assistant-token", TOKEN, prompt)
+        settings["home_assistant"] = {"url": home_assistant, "token_file": file}
+    start.run(folder, settings, web, lambda: _web_token(folder / "web-token"))
+
+
+@click.command(epilog="Example: hb-hub add-on /config")
+@folder_argument
+@click.option("--options", default="/data/options.json", type=click.Path(path_type=Path), show_default=True)
+def add_on(folder: Path, options: Path) -> None:
+    """Run as a Home Assistant add-on, which gets its broker and its token from the Supervisor."""
+    _need_libraries()
+    from . import start, supervisor
+
+    start.run_as_add_on(folder, supervisor.connections(options))
+
+
+def _need_libraries() -> None:
+    if not all(map(importlib.util.find_spec, (*LIBRARIES, "tomlkit"))):
+        raise Failure(f"the hub needs the extra hub; {how_to_install('hub')}")
+
+
+def _keep_secret(path: Path, variable: str, prompt: str) -> str:
+    """Returns the name of the file that holds it. A secret is never an option, as `ps` would show it."""
+    secret = os.environ.get(variable)
+    if not secret and not path.exists():
+        if not sys.stdin.isatty():
+            raise BadInput(f"{variable} is not set, and there is no terminal to ask on; set it for the first start")
+        secret = click.prompt(prompt, hide_input=True)
+    if secret:
+        _write_private(path, secret)
+    return path.name
+
+
+def _web_token(path: Path) -> str:
+    if not path.exists():
+        _write_private(path, secrets.token_urlsafe(15))
+    click.echo(f"Other machines can reach the page, so it asks for the token in {path}", err=True)
+    return path.name
+
+
+def _write_private(path: Path, secret: str) -> None:
+    path.touch(0o600)
+    path.write_text(f"{secret}\n", "utf-8")

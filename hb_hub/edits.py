@@ -1,0 +1,185 @@
+"""The changes that the page can make to the two files. Each raises BadInput, and `Draft.check` judges the result."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
+from typing import Any
+
+import tomlkit
+
+from hb_runtime.errors import BadInput
+from protocol.topics import check_name
+
+from .config_files import AGENTS, GATEWAY, Draft
+from .sensors import Listener
+from .starting_points import StartingPoint
+
+
+def add_task(draft: Draft, task: str, start: StartingPoint, classes: Sequence[str]) -> None:
+    try:
+        check_name(task)
+    except ValueError as error:
+        raise BadInput(str(error) if task else "give the task a name") from error
+    if any(task.casefold() == other.casefold() for other in draft.gateway.get("task", ())):
+        raise BadInput(f'there is a task "{task}" already; choose another name')
+    lines = f"classes = {_toml(list(classes))}\n"
+    if start.first_is_normal and classes:
+        lines += f"normal = {_toml(classes[0])}\n"
+    draft.gateway = _with_table(draft.gateway, "task", task, lines + start.settings)
+
+
+def remove_task(draft: Draft, task: str) -> None:
+    _task(draft, task)
+    draft.gateway = _without_table(draft.gateway, "task", task)
+    for agent in _agents_of(draft, task):
+        draft.agents = _without_table(draft.agents, "agent", agent)
+
+
+def rename_class(draft: Draft, task: str, old: str, new: str) -> None:
+    """Also wherever the task's table or a rule of its agents names it."""
+    table = _task(draft, task)
+    if old not in table["classes"]:
+        raise BadInput(f'"{old}" is not a class of this task; load the page again')
+
+    def is_old(name: object) -> bool:
+        return str(name).strip().casefold() == old.casefold()
+
+    table["classes"][table["classes"].index(old)] = new
+    rules = [rule for agent in _agents_of(draft, task).values() for rule in agent.get("rule", {}).values()]
+    said = table.get("teaching", {}).get("answers_from", {}).get("map", {})
+    for holder, keys in ((table, ["normal"]), (said, list(said)), *((rule, ["then", "else"]) for rule in rules)):
+        for key in keys:
+            if key in holder and is_old(holder[key]):
+                holder[key] = new
+    for name in ("max_miss_rate", "requires"):
+        for key in [*filter(is_old, table.get(name, ()))]:
+            value = table[name].unwrap()[key]
+            table[name][new] = value
+            if key != new:
+                del table[name][key]
+    formerly = table["formerly"].unwrap() if "formerly" in table else {}
+    first = next((formerly.pop(key) for key in list(formerly) if is_old(key)), old)
+    _set_formerly(table, formerly | ({new: first} if new != first else {}))
+    teacher = table.get("teaching", {}).get("answers_from")
+    if teacher is not None and not any(map(is_old, said)):  # a device that said the class's name goes on saying it
+        teacher["map"] = tomlkit.value(_inline({**said, old: new}))
+
+
+def add_class(draft: Draft, task: str, name: str) -> None:
+    table = _task(draft, task)
+    formerly = table["formerly"].unwrap() if "formerly" in table else {}
+    taken = {each.casefold() for each in (*formerly.values(), *table["classes"])}
+    table["classes"].append(name)
+    if name.casefold() in {first.casefold() for first in formerly.values()}:  # models know another class by it
+        unused = next(each for n in count(2) if (each := f"{name[:56]} {n}").casefold() not in taken)
+        _set_formerly(table, formerly | {name: unused})
+
+
+def set_asking(draft: Draft, task: str, budget: str, quiet_hours: str) -> None:
+    table = _task(draft, task)
+    table["budget"] = budget
+    if quiet_hours and "teaching" in table:
+        table["teaching"]["quiet_hours"] = quiet_hours
+    elif quiet_hours:
+        table.append(tomlkit.key(["teaching", "quiet_hours"]), quiet_hours)
+    elif "quiet_hours" in table.get("teaching", ()):
+        del table["teaching"]["quiet_hours"]
+        if not table["teaching"]:
+            del table["teaching"]
+
+
+def add_sensors(draft: Draft, task: str, sensors: Sequence[Listener]) -> None:
+    """They go to the task's first agent here, which is made if there is none."""
+    accepted = _task(draft, task).get("agents")
+    if not sensors:
+        return
+    if not _agents_of(draft, task):
+        taken = draft.agents.get("agent", ())
+        name = next(name for name in (task, *(f"{task[:50]}-{n}" for n in range(2, 99))) if name not in taken)
+        draft.agents = _with_table(draft.agents, "agent", name, f"task = {_toml(task)}\n")
+        if accepted is not None and name not in accepted:
+            accepted.append(name)
+    for sensor in sensors:
+        agent = next(iter(_agents_of(draft, task).values()))
+        present = agent.get("sensor", {})
+        if any(present[name] == sensor.table for name in present):
+            continue
+        name, line = sensor.name_among(list(present)), tomlkit.value(_inline(sensor.table))
+        if "sensor" in agent:
+            present[name] = line
+        else:
+            agent.append(tomlkit.key(["sensor", name]), line)
+        draft.agents = tomlkit.parse(draft.agents.as_string())
+
+
+def remove_sensor(draft: Draft, task: str, agent: str, sensor: str) -> None:
+    sensors = _agents_of(draft, task).get(agent, {}).get("sensor", {})
+    if sensor not in sensors:
+        raise BadInput(f'{AGENTS} has no line for the sensor "{sensor}" of this task; load the page again')
+    if len(sensors) == 1:
+        raise BadInput(f'"{sensor}" is the only sensor of its agent; add another one first')
+    del sensors[sensor]
+
+
+def set_connections(draft: Draft, settings: Mapping[str, Any]) -> None:
+    """Keys for the top of both files. A table keeps its other keys, but for the earlier place of its secret."""
+    for document in (draft.gateway, draft.agents):
+        for key, value in settings.items():
+            if value is None:
+                document.pop(key, None)
+            elif isinstance(value, dict) and isinstance(table := document.get(key), dict):
+                for old in [name for name in table if name.endswith(("_file", "_env")) and name not in value]:
+                    del table[old]
+                table.update(value)
+            elif document.get(key) != value:
+                document[key] = value
+
+
+def is_editable(gateway: dict[str, Any], agents: dict[str, Any], task: str) -> bool:
+    """A table with `each` stands for many tasks or agents, so a change to it would not be to this task alone."""
+    many = [each.get("task", "") for each in agents.get("agent", {}).values() if "each" in each]
+    return "each" not in gateway.get("task", {}).get(task, ["each"]) and task not in many
+
+
+def _task(draft: Draft, task: str) -> Any:
+    if not is_editable(draft.gateway, draft.agents, task):
+        raise BadInput(f'the task "{task}" has no tables of its own in {GATEWAY} and {AGENTS}; change it there by hand')
+    return draft.gateway["task"][task]
+
+
+def _agents_of(draft: Draft, task: str) -> dict[str, Any]:
+    return {name: table for name, table in draft.agents.get("agent", {}).items() if table.get("task") == task}
+
+
+def _set_formerly(table: Any, formerly: dict[str, str]) -> None:
+    table.pop("formerly", None)
+    if formerly:
+        table["formerly"] = tomlkit.value(_inline(formerly))
+
+
+def _with_table(document: tomlkit.TOMLDocument, parent: str, name: str, lines: str) -> tomlkit.TOMLDocument:
+    """Added as text at the end, where a person would put it."""
+    text = f"{document.as_string().rstrip()}\n\n[{tomlkit.key([parent, name]).as_string()}]\n{lines}"
+    return tomlkit.parse(text)
+
+
+def _without_table(document: Any, parent: str, name: str) -> tomlkit.TOMLDocument:
+    """tomlkit counts the comment above the next table as part of this one, so that comment is put back."""
+    before = document.as_string().splitlines(keepends=True)
+    del document[parent][name]
+    lines: list[str] = []
+    for line in document.as_string().splitlines(keepends=True):
+        if line.lstrip().startswith("[") and before.count(line) == 1:
+            above = [*takewhile(lambda each: each.lstrip().startswith("#"), reversed(before[: before.index(line)]))]
+            lines += [] if lines[: -len(above) - 1 : -1] == above else above[::-1]
+        lines.append(line)
+    return tomlkit.parse("".join(lines))
+
+
+def _inline(table: dict[str, Any]) -> str:
+    values = (_inline(value) if isinstance(value, dict) else _toml(value) for value in table.values())
+    pairs = (f"{tomlkit.key(key).as_string()} = {value}" for key, value in zip(table, values, strict=True))
+    return "{ " + ", ".join(pairs) + " }"
+
+
+def _toml(value: Any) -> str:
+    return str(tomlkit.item(value).as_string())

@@ -1,0 +1,88 @@
+"""From a command's options to a running hub: its files, its broker and its page."""
+
+import logging
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from aggregator.config import Web, is_loopback
+from hb_lab.local_broker import LOOPBACK, local_broker
+from hb_runtime.errors import BadInput, Failure
+from hb_runtime.service import Service
+from hb_runtime.store import state_files
+
+from . import edits
+from .config_files import Draft
+from .hub import Hub
+from .sources import Sources
+from .web import ingress
+from .web.server import Wrapper, listen, serving
+
+log = logging.getLogger(__name__)
+
+
+def run(folder: Path, connections: Mapping[str, Any], web: str | None, make_token: Callable[[], str]) -> None:
+    """`make_token` gives the name of a file with a token, for a page that other machines can reach."""
+    draft = Draft(folder)
+    edits.set_connections(draft, connections)
+    if web:
+        draft.gateway["web"] = web
+        if _is_public(web) and not {"web_token_file", "web_token_env"} & set(draft.gateway):
+            draft.gateway["web_token_file"] = make_token()
+    _run(draft)
+
+
+def run_as_add_on(folder: Path, connections: Mapping[str, Any]) -> None:
+    draft = Draft(folder)
+    edits.set_connections(draft, connections)
+    _run(draft, ingress.WEB, ingress.Ingress)
+
+
+def _run(draft: Draft, web: Web | None = None, wrap: Wrapper = lambda app: app) -> None:
+    service, configs = Service(), draft.check()
+    web = web or configs.gateway.web
+    if web is None:
+        raise BadInput(f"{configs.gateway.path}: web: the hub needs its page; remove that line, or give --web")
+    with ExitStack() as stack:
+        stack.enter_context(_holding(configs.folder))
+        listener = stack.enter_context(listen(web))
+        if "broker" not in draft.gateway:
+            stack.enter_context(_own_broker(configs.gateway.broker.port))
+        configs.write(configs.folder)
+        hub = Hub(configs, service)
+        sources = stack.enter_context(closing(Sources(configs)))
+        stack.enter_context(serving(hub, sources, web, listener, wrap))
+        hub.run()
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[None]:
+    """Two hubs would overwrite each other's changes."""
+    try:
+        lock = state_files.lock(folder / ".hub")
+    except Failure:
+        raise Failure(f"another hub runs in {folder}; stop it, or name another folder") from None
+    with closing(lock):
+        yield
+
+
+@contextmanager
+def _own_broker(port: int) -> Iterator[None]:
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError:
+        way_out = "if that is your broker, add --broker mqtt://localhost"
+        raise Failure(f"cannot start a broker, as another program listens on {LOOPBACK}:{port}; {way_out}") from None
+    with local_broker(port) as (broker, name):
+        log.info("started a broker (%s) at %s, which only this machine can reach", name, broker)
+        yield
+
+
+def _is_public(address: str) -> bool:
+    with suppress(ValueError):  # the config's check says what is wrong with it
+        parts = urlsplit(f"//{address}")
+        return bool(parts.port and parts.hostname and not is_loopback(parts.hostname))
+    return False

@@ -1,0 +1,1 @@
+"""The pages and routes that the hub adds to the gateway's."""

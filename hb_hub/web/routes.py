@@ -1,0 +1,135 @@
+"""The hub's pages, for a new task and for a task's settings, and the requests that their scripts make."""
+
+import zlib
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import anyio.to_thread
+import msgspec
+from jinja2 import ChoiceLoader, PackageLoader
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from aggregator.web.api import as_json
+from aggregator.web.gateway import Gateway
+from aggregator.web.pages import Pages
+from aggregator.web.requests import body_of
+from hb_hub import edits, history
+from hb_hub.config_files import Configs
+from hb_hub.hub import Hub
+from hb_hub.sensors import LISTENING, Listener
+from hb_hub.sources import Sources, describe
+from hb_hub.starting_points import STARTING_POINTS
+from hb_runtime.errors import BadInput, Failure
+
+from .changes import Change, HistoryOf, NewTask
+
+STATIC = Path(__file__).with_name("static")
+BUDGETS = ("3/day", "5/day", "10/day", "20/day", "50/day")  # to choose from
+
+
+def routes(hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages: Pages) -> list[BaseRoute]:
+    static = f"static/hub-{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}"
+    assert pages.templates.loader
+    pages.templates.loader = ChoiceLoader([PackageLoader(__package__), pages.templates.loader])
+    pages.templates.globals.update(
+        hub_static=static,
+        complaint=lambda: configs.without_secrets(hub.complaint),
+        has_entities=configs.agents.home_assistant_server is not None,
+    )
+    own = _Routes(hub, configs, sources, gateway, pages)
+    return [
+        Mount(f"/{static}", StaticFiles(directory=STATIC)),
+        *([] if configs.gateway.tasks else [Route("/", own.welcome)]),
+        Route("/new", own.new_task),
+        Route("/tasks/{task}/settings", own.settings),
+        Route("/api/hub/sources", own.search),
+        Route("/api/hub/progress", lambda _: as_json(dict(hub.progress))),
+        Route("/api/hub/history", own.taking(HistoryOf, own.history), methods=["POST"]),
+        Route("/api/hub/tasks", own.taking(NewTask, lambda task: task.create(hub, sources)), methods=["POST"]),
+        Route("/api/hub/tasks/{task}", own.taking(Change, own.change), methods=["POST"]),
+    ]
+
+
+class _Routes:
+    """Answers the hub's routes for as long as one config runs."""
+
+    def __init__(self, hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages: Pages) -> None:
+        self._hub, self._configs, self._sources, self._gateway, self._pages = hub, configs, sources, gateway, pages
+
+    async def welcome(self, request: Request) -> Response:
+        return self._pages.plain(request, "welcome", problem=self._gateway.problem())
+
+    async def new_task(self, request: Request) -> Response:
+        starts = {
+            key: {
+                "title": start.title,
+                "question": start.question,
+                "name": "" if start.name in self._configs.gateway.tasks else start.name,
+                "classes": start.classes,
+                "advice": start.advice,
+                "sources": [describe(sensor).plain for sensor in start.sensors],
+            }
+            for key, start in STARTING_POINTS.items()
+        }
+        return self._pages.plain(request, "new_task", starts=starts)
+
+    async def settings(self, request: Request) -> Response:
+        task, configs = self._gateway.known(request.path_params["task"]), self._configs
+        status = await self._gateway.read(lambda: self._gateway.status(task))
+        table, agents = configs.gateway.table["task"].get(task, {}), configs.agents_of(task)
+        sensors = []
+        for listed, agent in agents.items():
+            for name, line in configs.agents.table["agent"].get(listed, {}).get("sensor", {}).items():
+                kind = agent.sensors[name].kind if name in agent.sensors else "waveform"
+                sensors.append({"agent": listed, "name": name, **_shown(kind, line)})
+        return self._pages.plain(
+            request,
+            "settings",
+            task=task,
+            status=status,
+            editable=edits.is_editable(configs.gateway.table, configs.agents.table, task),
+            sensors=sensors,
+            elsewhere=sorted(status["agents"].keys() - {agent.name for agent in agents.values()}),
+            budgets=BUDGETS if status["budget"] in BUDGETS else (status["budget"], *BUDGETS),
+            quiet_hours=table.get("teaching", {}).get("quiet_hours", ""),
+        )
+
+    async def search(self, request: Request) -> Response:
+        start = STARTING_POINTS.get(request.query_params.get("start", ""), STARTING_POINTS["none"])
+        query = request.query_params.get("q", "")[:200]
+        return as_json(await anyio.to_thread.run_sync(self._sources.search, query, start.favours))
+
+    def history(self, asked: HistoryOf) -> dict[str, Any]:
+        return history.chart(self._configs, asked.entities)
+
+    def change(self, change: Change, task: str) -> dict[str, Any]:
+        return {"done": change.make(self._hub, self._sources, self._gateway.known(task))}
+
+    def taking(self, kind: Any, work: Callable[..., dict[str, Any]]) -> Callable[[Request], Awaitable[Response]]:
+        """An endpoint that reads its JSON body as `kind`, and hands it to `work` in a thread."""
+
+        async def endpoint(request: Request) -> Response:
+            try:
+                body = msgspec.json.decode(await body_of(request), type=kind)
+            except (msgspec.DecodeError, UnicodeError) as error:
+                raise HTTPException(400, f"the page takes no such request: {error}") from error
+            try:
+                return as_json({"ok": True} | await anyio.to_thread.run_sync(lambda: work(body, **request.path_params)))
+            except (Failure, OSError) as error:
+                text = self._configs.without_secrets(str(error)).removeprefix(f"{self._configs.folder}/")
+                raise HTTPException(400 if isinstance(error, BadInput) else 503, text) from error
+
+        return endpoint
+
+
+def _shown(kind: str, line: dict[str, Any]) -> dict[str, Any]:
+    """Of a sensor that was written by hand, only its kind: a command or an address may hold a password."""
+    if kind not in LISTENING:
+        return {"detail": f"{kind}, set up in agent.toml", "sensor": None}
+    sensor = Listener(**{key: line[key] for key in Listener.__struct_fields__ if key in line})
+    return {"detail": describe(sensor).detail, "sensor": sensor.table}

@@ -1,0 +1,23 @@
+// A line at the foot of the page that says how a change went, also on the page that follows it.
+
+const STAYS = 10000; // milliseconds
+const KEY = "hub-notice";
+
+export function notice(text, refused = false) {
+  document.getElementById("notice")?.remove();
+  const line = Object.assign(document.createElement("p"), { id: "notice", role: refused ? "alert" : "status" });
+  line.classList.toggle("refused", refused);
+  line.onclick = () => line.remove();
+  document.body.append(line);
+  line.textContent = text;
+  if (!refused) setTimeout(() => line.remove(), STAYS);
+}
+
+export function goOn(path, text) {
+  sessionStorage.setItem(KEY, text);
+  location.assign(document.body.dataset.root + path);
+}
+
+const waiting = sessionStorage.getItem(KEY);
+sessionStorage.removeItem(KEY);
+if (waiting) notice(waiting);

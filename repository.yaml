@@ -1,0 +1,1 @@
+name: Hedged Bandits

@@ -1,0 +1,116 @@
+"""The add-on, with stand-ins for the Supervisor and Home Assistant.
+
+Here its fixed addresses are moved to loopback. `scripts/test-add-on` runs the same tests on what the Dockerfile
+installs, at the real addresses, and sets HB_ADD_ON to the image's command.
+"""
+
+import json
+import os
+import subprocess
+import tomllib
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+from hb_hub.web import ingress
+from tests.support.hub import RunningHub
+from tests.support.supervisor import INGRESS, Supervisor
+from tests.support.waiting import wait_until
+
+ROOT = Path(__file__).parents[2]
+IMAGE = json.loads(os.environ.get("HB_ADD_ON", "null"))
+PASSWORD = "from-the-supervisor"
+
+
+class AddOn(RunningHub):
+    """Its `ask` comes from an address that is not the Supervisor's."""
+
+    def __init__(self, programs, home_assistant):
+        super().__init__(programs)
+        self.port = ingress.WEB.port if IMAGE else self.port
+        address, port = (ingress.SUPERVISOR, 80) if IMAGE else ("127.0.0.2", 0)
+        self.supervisor = Supervisor(home_assistant, address, port, add_on=("127.0.0.1", self.port))
+        self.folder.mkdir()
+
+    def start(self, **options):
+        arguments = [self.folder, "--options", self._programs.write("data/options.json", json.dumps(options))]
+        moved = (
+            "import hb_hub.supervisor as supervisor, hb_hub.web.ingress as ingress\n"
+            f"supervisor.HOST, ingress.SUPERVISOR = {self.supervisor.host!r}, {self.supervisor.address!r}\n"
+            f"ingress.WEB = ingress.Web('127.0.0.1', {self.port})"
+        )
+        token = {"SUPERVISOR_TOKEN": self.supervisor.token}
+        command = [*IMAGE[:-1], *arguments] if IMAGE else self.command(["add-on", *arguments], moved)
+        self.process = self._programs.start(*command, env=token if IMAGE else os.environ | token)
+        return self.process
+
+    def through_ingress(self, path, body=None, **headers):
+        return RunningHub.ask(self.supervisor, INGRESS + path, body, **headers)
+
+
+@pytest.fixture
+def add_on(programs, home_assistant, mosquitto):
+    passwords = mosquitto.folder / "passwords"
+    subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "addons", PASSWORD], check=True)
+    mosquitto.start(f"password_file {passwords}")
+    made = AddOn(programs, home_assistant)
+    login = {"username": "addons", "password": PASSWORD}
+    made.supervisor.mqtt = {"host": mosquitto.host, "port": mosquitto.port, "ssl": False, "protocol": "3.1.1", **login}
+    with closing(made.supervisor):
+        yield made
+
+
+def test_a_task_is_made_and_taught_inside_home_assistants_frame(page, add_on, home_assistant, programs):
+    home_assistant.set("binary_sensor.desk", "on", friendly_name="Desk motion")
+    add_on.start().wait_for_log("the page is at")
+    page.goto(f"http://{add_on.supervisor.host}/panel")
+    frame = page.frame_locator("iframe")
+    frame.get_by_role("link", name="New task").click()
+    frame.get_by_text("A room").click()
+    frame.get_by_text("Desk motion").click()
+    frame.get_by_role("button", name="Create the task").click()
+    frame.locator("#now").get_by_role("button", name="occupied").click()
+    expect(frame.locator("#toast")).to_contain_text("Learnt “occupied”")
+
+    assert add_on.process.stop() == 0  # as for a cold backup, which then has whole databases and no secret
+    stored = b"".join(path.read_bytes() for path in add_on.folder.rglob("*") if path.is_file())
+    assert PASSWORD.encode() not in stored and home_assistant.token.encode() not in stored
+    assert not [path for path in add_on.folder.rglob("*-wal") if path.stat().st_size]
+    add_on.start().wait_for_log("the page is at")
+    page.reload()
+    expect(frame.locator(".tile")).to_contain_text("1 label")
+
+
+def test_the_checks_are_relaxed_only_for_the_supervisor(add_on):
+    add_on.start().wait_for_log("the page is at")
+    own = {"Host": "home.example.org", "Origin": "https://home.example.org"}
+    assert "frame-ancestors 'self'" in add_on.through_ingress("/", **own).headers["Content-Security-Policy"]
+    task = {"name": "washer", "classes": ["a", "b"]}
+    for origin in ("https://elsewhere.example", "http://localhost", "null"):
+        assert add_on.through_ingress("/api/hub/tasks", task, **own | {"Origin": origin}).status == 403
+    claims = {"X-Forwarded-For": add_on.supervisor.address, "X-Ingress-Path": INGRESS}
+    for path, body in (("/", None), ("/healthz", None), ("/api/hub/tasks", task)):
+        assert add_on.ask(path, body, **claims).status == 403
+    assert add_on.through_ingress("/api/hub/tasks", task, **own).status == 200
+
+
+def test_without_a_broker_from_the_supervisor_the_options_name_one(add_on, mosquitto):
+    add_on.supervisor.mqtt = None
+    assert add_on.start().wait(60) == 1
+    assert "start the Mosquitto broker add-on" in add_on.process.log
+    add_on.start(broker=mosquitto.url, username="addons", password=PASSWORD)
+    wait_until(lambda: add_on.through_ingress("/healthz").status == 200)
+
+
+def test_the_manifest_fits_the_program():
+    manifest = yaml.safe_load((ROOT / "config.yaml").read_text())
+    assert manifest["version"] == tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert (manifest["ingress_port"], manifest["backup"]) == (ingress.WEB.port, "cold")
+    assert not {"ports", "host_network"} & manifest.keys()  # so that only ingress leads to the page
+    assert yaml.safe_load((ROOT / "repository.yaml").read_text())["name"]
+    tracked = subprocess.run(["git", "ls-files"], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    names = ("config.yaml", "config.yml", "config.json")  # the Supervisor takes each for an add-on
+    assert [path for path in tracked.splitlines() if Path(path).name in names] == ["config.yaml"]
