@@ -56,7 +56,7 @@ class Stream:
         self._columns = {at: ColumnReader() for at in self._features.values()}
         self.set_aside = {table.columns[at]: why for at, why in aside.items() if at not in self._columns}
 
-        self.rows = 0
+        self.rows = self.unlabelled = 0
         self._classes = self._survey()
         self.classes = tuple(self._classes.values())
         self.notices = list(table.notices())  # of the lines and cells that were set aside
@@ -89,6 +89,7 @@ class Stream:
             for at, see in watchers:
                 see(line, cells[at])
             classes.see(cell := cells[self._label])
+            self.unlabelled += class_of(cell) in (None, "-")
             if len(classes) > limits.CLASSES:
                 problem = f"there are over {limits.CLASSES} classes; name the column that holds them with --label"
                 raise table.fault(line, self._label, problem)

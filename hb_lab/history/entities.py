@@ -1,6 +1,7 @@
 """Which entity of a history recorded which sensor of a config."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from edge_agent import config as agent_config
@@ -36,9 +37,8 @@ def pair(
             said = given.get(full) or given.get(name)
             entity = history.find(said) if said else _entity_for(history, agent, name) if guess else None
             if entity is None:
-                notices.append(
-                    f"No entity fits the sensor {full}, so it has no value; --entity {name}=ENTITY names one."
-                )
+                flag = shlex.join(["--entity", f"{name}=ENTITY"])
+                notices.append(f"No entity fits the sensor {full}, so it has no value; {flag} names one.")
                 continue
             if entity == truth.entity:
                 raise BadInput(f'the sensor {full} would see the truth, "{entity}"; leave it out, or set --label')

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from shlex import quote
 
 from aggregator import config as gateway_config
 from aggregator.core.settings import TaskSettings
@@ -95,8 +96,8 @@ def _in_classes(truth: Truth, settings: TaskSettings, choices: Choices, notices:
             names[said] = name
         else:
             raise BadInput(
-                f'{truth.source} has "{said}", which is not a class; add --map "{said}=CLASS" with '
-                f'{" or ".join(settings.classes)}, or --map "{said}=" to leave those times out'
+                f'{truth.source} has "{said}", which is not a class; add --map {quote(f"{said}=CLASS")} with '
+                f"{' or '.join(settings.classes)}, or --map {quote(f'{said}=')} to leave those times out"
             )
     unused = [name for name in settings.classes if name not in names.values()]
     if choices.otherwise:

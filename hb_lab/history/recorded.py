@@ -37,7 +37,8 @@ class RecordedInputs(Inputs):
             return super().add(name, config)
         # A recorder that keeps only changes, or samples seldom, says nothing of a device's silence.
         lasts = self._history.changes_only and options.when_silent is None
-        sensor = Sensor(name, replace(options.features, max_age=None if lasts else options.max_age), FINGERPRINT)
+        settings = replace(options.features, max_age=None if lasts else options.max_age, health=False)
+        sensor = Sensor(name, settings, FINGERPRINT)
         sensor.listen(True, self._env.now())
         if entity := self._entities.get(id(config)):
             sensor.reader.notation.mark = _mark_of(self._history, entity)

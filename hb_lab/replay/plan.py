@@ -23,7 +23,12 @@ from .devices import Device
 log = logging.getLogger(__name__)
 
 # Rows come in lockstep, and only the rounds that were asked about are answered.
-_LOCKSTEP = {"lockstep": True, "deadline": "60s", "keep": "1s", "teaching": {"keep_keyed": "1s", "expire": "1000d"}}
+_LOCKSTEP: dict[str, Any] = {
+    "lockstep": True,
+    "deadline": "60s",
+    "keep": "1s",
+    "teaching": {"keep_keyed": "1s", "expire": "1000d"},
+}
 _LIVE_ONLY = ("teaching", "output", "trigger_from", "agents")
 
 
@@ -98,12 +103,15 @@ def make_plan(
     if ignored := [key for key in _LIVE_ONLY if key in task]:
         log.warning("%s has no effect in a replay", " and ".join(ignored))
     task = {key: value for key, value in task.items() if key not in _LIVE_ONLY} | _LOCKSTEP
+    teacher = teacher or Teacher()
+    if stream.unlabelled:  # then a round that was not asked about may be answered too
+        task["teaching"] = task["teaching"] | {"keep_keyed": f"{60 + teacher.label_delay}s"}
     task["fuser"] = plugins.anchored(settings.fuser, Path())
     cast = {
         name: Device(list(columns), *((devices[name].rule, devices[name].range) if devices else ()))
         for name, columns in stream.devices.items()
     }
-    plan = ReplayPlan(stream, dict(sorted(cast.items())), task, teacher or Teacher())
+    plan = ReplayPlan(stream, dict(sorted(cast.items())), task, teacher)
     for name in cast:
         with in_file("--devices"), inside(name):
             parse_agent(name, plan.agent(name, "replay", "rows"), Path()).load_setup()

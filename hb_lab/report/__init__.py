@@ -9,14 +9,13 @@ from hb_lab.replay.play import Played
 from hb_lab.replay.tally import Tally
 from hb_runtime.errors import BadInput, Failure, how_to_install
 
-from .budgets import sweep
 from .course import Course
-from .without import Without
+from .other_runs import try_others
 
 
 @contextmanager
 def report_file(path: Path, source: Path, plan: ReplayPlan, tally: Tally) -> Iterator[Callable[[Played], None]]:
-    """Takes the rounds of a replay. Once that has ended well, it tries other budgets and writes the page."""
+    """Takes the rounds of a replay. Once that has ended well, it tries other settings and writes the page."""
     try:
         from .page import render
     except ImportError as error:
@@ -26,14 +25,9 @@ def report_file(path: Path, source: Path, plan: ReplayPlan, tally: Tally) -> Ite
         path.open("a").close()  # a bad path should not cost a whole replay, nor a failed replay an older report
     if not existed:
         path.unlink()
-    course, without = Course(plan.stream.rows), Without(plan)
-
-    def add(played: Played) -> None:
-        course.add(played)
-        without.add(played)
-
-    yield add
-    page = render(source, plan, tally, course, without, sweep(plan, tally))
+    course = Course(plan.stream.rows)
+    yield course.add
+    page = render(source, plan, tally, course, try_others(plan, tally))
     with _writing(path):
         path.write_text(page, "utf-8", errors="replace")
 

@@ -1,13 +1,16 @@
 """The report's answers, in plain words. Names stand between backticks."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
+
+import tomli_w
 
 from aggregator.core.settings import DAY
 from aggregator.queries.advice import Advice
 from aggregator.web.rendering import counted, percent
 
-from .budgets import Point
+from .other_runs import OtherRuns, Point
 
 CLEARLY = 0.5  # of the error of a fixed guess, under which the answer is a plain yes
 BARELY = 0.9  # of that error, over which it is a no
@@ -45,19 +48,28 @@ def how_many_labels(points: list[Point], spacing: float | None) -> tuple[str, st
     return f"About {enough.labels:,}", reason + more
 
 
-def remarks(result: dict[str, Any], without: dict[str, float]) -> Iterator[Advice]:
+def remarks(result: dict[str, Any], others: OtherRuns) -> Iterator[Advice]:
     for name in _missed(result)[:NAMED]:
         rows, recall = result["classes"][name]["rows"], result["classes"][name]["recall"]
         yield Advice(
             "problem",
             f"`{name}` was recognised in {percent(recall) if recall else 'none'} of its {counted(rows, 'row')}. "
-            f"If missing it is costly, try `--set max_miss_rate.{name}=0.1`.",
+            f"If missing it is costly, try `--set {_miss_rate(name)}`.",
         )
     best = min(result["agents"], key=lambda name: result["agents"][name]["error"])
     if NEARLY * (alone := result["agents"][best]["error"]) + NOISE < result["error"]:
         yield Advice("hint", f"`{best}` alone did better than all together: it was wrong in {percent(alone, 1)}.")
-    if without and without[needed := max(without, key=without.__getitem__)] > NEARLY * result["error"] + NOISE:
+    without = others.without
+    if without and without[needed := max(without, key=without.__getitem__)] > NEARLY * others.own.error + NOISE:
         yield Advice("hint", f"`{needed}` matters most: without it the error is {percent(without[needed], 1)}.")
+
+
+def _miss_rate(name: str) -> str:
+    """As one word of a shell, and with no backtick, which would end it on the page."""
+    if not {*name} & {*"=`\"'"}:
+        return shlex.quote(f"max_miss_rate.{name}=0.1")
+    entry = tomli_w.dumps({name: 0.1}).strip().replace("`", r"\u0060")
+    return shlex.quote(f"max_miss_rate={{{entry}}}")
 
 
 def _missed(result: dict[str, Any]) -> list[str]:

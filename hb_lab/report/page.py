@@ -15,17 +15,15 @@ from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.tally import Tally
 
 from . import findings
-from .budgets import Point
 from .course import Course, error_of
-from .without import Without
+from .other_runs import OtherRuns
 
 GRID_STEPS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25)  # of error, between two lines of a chart
 GRID_LINES = 4  # above the zero
 
 
-def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, without: Without, points: list[Point]) -> str:
-    result = tally.result()
-    errors_without = {device: wrong / result["scored"] for device, wrong in without.wrong.items()}
+def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, others: OtherRuns) -> str:
+    result, points = tally.result(), others.budgets
     sheets = (files("aggregator.web") / "static" / "look.css", files(__package__) / "templates" / "report.css")
     style = "".join(sheet.read_text("utf-8") for sheet in sheets)
     template = environment(__package__).get_template("report.html")
@@ -37,11 +35,12 @@ def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, without
         confusion=tally.confusion,
         works=findings.will_it_work(result),
         needs=findings.how_many_labels(points, plan.stream.spacing),
-        remarks=list(findings.remarks(result, errors_without)),
+        remarks=list(findings.remarks(result, others)),
         over_time=_over_time(course, result["commonest"]["error"]),
         points=points,
         points_top=_top([point.error for point in points]),
-        without=errors_without,
+        without=others.without,
+        own=others.own,
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )

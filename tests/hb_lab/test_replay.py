@@ -106,6 +106,14 @@ def test_a_row_without_a_label_is_played_but_not_scored_and_an_empty_row_of_read
     assert read_rows(room.with_name("d.csv"))[19]["decision"] == ""
 
 
+def test_a_question_about_a_row_without_a_label_passes_to_the_next_that_has_one(room):
+    rows = [[*row[:-1], row[-1] if n % 10 == 0 else ""] for n, row in enumerate(room_rows(600))]
+    result = replay_json(write_rows(room, rows), "--decisions", "d.csv")
+    asked = [int(row["row"]) + 1 for row in read_rows(room.with_name("d.csv")) if row["asked"] == "1"]
+    assert 10 <= result["labels_used"] == result["questions"] == len(asked) < 60
+    assert all(rows[n][-1] for n in asked)
+
+
 def test_a_class_cannot_become_a_formula(room):
     rows = [[*row[:-1], {"empty": "=cmd()", "occupied": "-1"}.get(row[-1], row[-1])] for row in room_rows()]
     assert {row["decision"] for row in decisions(write_rows(room, rows))} == {"'=cmd()", "-1"}

@@ -167,7 +167,7 @@ def test_a_log_of_messages_is_read_as_the_messages_were():
     ("flags", "words"),
     [
         (["--label", "washng"], 'there is no entity "washng"'),
-        (["--label", TRUTH, *CONFIGS], 'add --map "off=CLASS"'),
+        (["--label", TRUTH, *CONFIGS], "add --map off=CLASS"),
         ([*SPANS, *CONFIGS, "--entity", "wats=sensor.washer_power"], 'there is no sensor "wats"'),
         (["--label", TRUTH, "--device", "all=washing"], "would see the truth"),
         ([*SPANS, "--report", "out.html"], "is a history"),

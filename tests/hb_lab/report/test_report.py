@@ -4,16 +4,14 @@ import html
 import json
 import random
 import re
+import shlex
 
 import pytest
 
-from hb_lab.replay.devices import Device
-from hb_lab.replay.in_memory import in_memory
-from hb_lab.replay.plan import Teacher, make_plan
-from hb_lab.replay.play import play
 from hb_lab.report import findings
-from hb_lab.report.budgets import Point
-from hb_lab.report.without import Without
+from hb_lab.report.other_runs import OtherRuns, Point
+from hb_lab.settings import task_settings
+from tests.support.streams import replay_json, write_rows
 
 
 @pytest.fixture
@@ -55,20 +53,32 @@ def test_a_bad_path_is_refused_before_the_replay(programs, stream, path, complai
     assert stream.read_text() == before
 
 
-def test_leaving_out_a_device_equals_a_replay_without_it_given_the_same_labels(stream):
-    devices = {"a": Device(["signal"]), "b": Device(["<b>noise"]), "c": Device(["<b>noise", "signal"])}
+def test_the_error_without_a_device_is_that_of_a_replay_without_it(programs, stream):
+    a, b, c = (("--device", each) for each in ("a=signal", "b=<b>noise", "c=<b>noise,signal"))
+    programs.run("hb-lab", "replay", stream, *a, *b, *c, "--report", "out.html")
+    shown = text_of((programs.folder / "out.html").read_text("utf-8"), "devices")
+    for device, rest in (("a signal", b + c), ("c <b>noise, signal", a + b)):
+        assert re.search(rf"{device} [\d.]+ % {100 * replay_json(stream, *rest)['error']:.1f} %", shown)
 
-    def replay(names):
-        chosen = {name: devices[name] for name in names}
-        plan = make_plan(stream, devices=chosen, budget="all", teacher=Teacher(label_delay=7, wrong_answers=0.3))
-        with in_memory(plan) as stage:
-            return plan, list(play(plan, stage))
 
-    plan, rounds = replay("abc")
-    without = Without(plan)
-    for played in rounds:
-        without.add(played)
-    assert without.wrong["c"] == sum(played.decision != played.truth for played in replay("ab")[1])
+def test_a_file_with_sparse_labels_works_if_its_sensors_tell(programs, tmp_path):
+    draw, rows = random.Random(0), [["signal", "label"]]
+    for n in range(1200):
+        bad = draw.random() < 0.4
+        rows.append([f"{draw.gauss(8 * bad, 1):.2f}", "" if n % 20 != 19 else ("good", "bad")[bad]])
+    programs.run("hb-lab", "replay", write_rows(tmp_path / "few.csv", rows), "--label-delay", 30, "--report", "o.html")
+    page = (programs.folder / "o.html").read_text("utf-8")
+    assert "Yes It was wrong" in text_of(page, "works")
+    assert "passed to the next row that has one" in text_of(page, "settings")
+
+
+@pytest.mark.parametrize("name", ["bad", "not ok", "a;b $(c)", "it's", 'say "no"', "x=1", "`id`", "1.5 mm", "zu groß"])
+def test_a_suggested_flag_can_be_pasted_into_a_shell(name):
+    classes = {"good": {"rows": 90, "recall": 1.0}, name: {"rows": 10, "recall": 0.1}}
+    result = {"error": 0.09, "classes": classes, "agents": {"a": {"error": 0.09}}}
+    (remark,) = findings.remarks(result, OtherRuns(Point(9, "2%", 100, 0.09, 0.1), [], {}))
+    flag, assignment = shlex.split(remark.text.split("`")[-2])
+    assert (flag, task_settings(list(classes), [assignment]).max_miss_rate) == ("--set", {name: 0.1})
 
 
 @pytest.mark.parametrize(
