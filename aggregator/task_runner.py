@@ -74,6 +74,8 @@ class TaskRunner:
         self._show_at = math.inf
         report, unread = self._task.report(), self._hold_back(self._commit)
         self._put(report | {"dropped": {}} if unread else report)  # a flood that nobody watches costs no write
+        if not unread:
+            self._task.health.save()
         self._store.db.flush(routine=unread)
         report["fault"] = self._store.fault or None
         report["health"] = self._task.health.reports  # stored apart, so that a round does not write it again
@@ -81,6 +83,7 @@ class TaskRunner:
 
     def _commit(self) -> None:
         self._put(self._task.report())
+        self._task.health.save()
         self._store.db.flush()
 
     def _put(self, report: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ from .source import Source
 from .store import MIGRATIONS, path_of
 
 SAVE_EVERY = 60.0  # seconds of the sensors' history that a crash may lose
-HABITS_EVERY = 60  # such saves between those of the sensors' habits, once these have had an hour to form
+HABITS_EVERY = 360  # such saves between those of the sensors' habits, once these have had time to form
 
 
 class HistorySaver(IdleNode):
@@ -51,7 +51,7 @@ class HistorySaver(IdleNode):
     def _save(self, now: float, *, stopping: bool) -> None:
         self._journal.put("sensors", self._readings.dump(now, self._wall(), stopping=stopping))
         self._saves, was_silent, self._silent = self._saves + 1, self._silent, self._silent_now()
-        if stopping or self._silent != was_silent or self._saves in (1, 5, 20) or not self._saves % HABITS_EVERY:
+        if stopping or self._silent != was_silent or self._saves in (1, 5, 20, 60) or not self._saves % HABITS_EVERY:
             self._journal.put("habits", self._readings.dump_habits(now, self._wall()))
         self._journal.db.flush(routine=True)  # it reaches the disk with the agent's next sync
 

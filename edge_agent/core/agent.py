@@ -120,8 +120,8 @@ class Agent:
             self._reply(opening, give_up, now)
 
     def next_wake(self) -> float:
-        due = min(self._hello_at, self._save_at, self._learner.due, self._look_at if self._sampled else math.inf)
-        due = min(due, self._health.due, self._explainer.due)
+        look_at = self._look_at if self._sampled else math.inf
+        due = min(self._hello_at, self._save_at, self._learner.due, look_at, self._health.due, self._explainer.due)
         return min(due, *(give_up for _, give_up in self._waiting.values())) if self._waiting else due
 
     def wake(self, now: float) -> None:

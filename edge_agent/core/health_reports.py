@@ -9,7 +9,7 @@ from protocol.messages import Message, SensorHealth, Sensors
 log = logging.getLogger(__name__)
 
 REPEAT = 300.0  # seconds after which a report is sent again, with new ages, in case it was lost
-LOOK = 1.0, 30.0  # seconds between looks, at least and at most
+LOOK = 1.0, 60.0  # seconds between looks, at least and at most
 BACK_OFF = 0.25  # of the time since the last change; a sensor often comes back soon, and its habits form early
 
 Look = Callable[[float], tuple[dict[str, SensorHealth], float]]
@@ -51,7 +51,8 @@ class HealthReports:
         if now >= self._repeat_at and self._heard:
             self._repeat_at = now + REPEAT
             self._say(Sensors(self._session, sensors))
-        wait = min(LOOK[1], BACK_OFF * (now - self._changed_at), due - now + 0.01 if due > now else math.inf)
+        longest = LOOK[1] if self._well else LOOK[1] / 4
+        wait = min(longest, BACK_OFF * (now - self._changed_at), due - now + 0.01 if due > now else math.inf)
         self.due = now + max(LOOK[0], wait)
 
     def _log(self, states: dict[str, str]) -> None:

@@ -38,8 +38,10 @@ class Spells(Struct, array_like=True):
         self.total += length
         self.longest *= fade
         self.second *= fade
-        if length > self.second:
-            self.second, self.longest = sorted((length, self.longest))
+        if length > self.longest:
+            self.second, self.longest = self.longest, length
+        elif length > self.second:
+            self.second = length
 
     def limit(self, regular: bool) -> float:
         return max(SHORTEST, FAR * self.usual) if regular else max(FAR * self.longest, DAY)
@@ -78,8 +80,8 @@ class HealthTracker:
         if retained and value == habits.value and not self.failures:
             return
         gap = 0.0
-        if self.heard is not None and self.heard >= self._listening_since and not retained:
-            habits.gaps.add(gap := max(0.0, now - self.heard))
+        if self.heard is not None and self._listening_since <= self.heard <= now and not retained:
+            habits.gaps.add(gap := now - self.heard)
         habits.run += gap
         if value == habits.value:
             habits.repeats += 1

@@ -15,7 +15,7 @@ from .membership import Membership
 
 SETTLE = 5.0  # seconds from a change until it is published, so that a restart raises no alarm
 PUBLISHED = 20  # problems; Home Assistant keeps only small attributes
-STORED_AS = "sensors of "  # and the agent's name; a row for each agent, written only when it reports
+STORED_AS = "sensors of "  # and the agent's name; a row for each agent, so that a round does not write them again
 
 IN_WORDS = {
     "never-heard": "has never been heard",
@@ -63,7 +63,7 @@ class TaskHealth:
         stored = {name: context.store.get(STORED_AS + name) for name in self._members}
         # It is replaced and never changed, as the page's thread reads it.
         self.reports = {name: convert(report, SensorsReport) for name, report in stored.items() if report}
-        self.due = math.inf
+        self.due, self._unsaved = math.inf, set[str]()
         self._published: list[Problem] | None = None
 
     def joined(self, name: str, hello: Hello) -> None:
@@ -81,6 +81,12 @@ class TaskHealth:
         if unwell or self.reports.get(name, SensorsReport()).unwell:
             self.may_change()
         self._keep(name, SensorsReport(member.capabilities, self._context.wall(), sensors, unwell))
+
+    def save(self) -> None:
+        """For a reader in another process. Agents report again after a restart, so nothing else needs it."""
+        while self._unsaved:
+            name = self._unsaved.pop()
+            self._context.store.put(STORED_AS + name, to_builtins(self.reports[name]))
 
     def may_change(self) -> None:
         self.due = min(self.due, self._context.now + SETTLE)
@@ -111,4 +117,4 @@ class TaskHealth:
 
     def _keep(self, name: str, report: SensorsReport) -> None:
         self.reports = self.reports | {name: report}
-        self._context.store.put(STORED_AS + name, to_builtins(report))
+        self._unsaved.add(name)
