@@ -1,11 +1,14 @@
 """Explanations, with a planted cause among sensors of noise."""
 
 import random
+from concurrent.futures import Future
 
 import pytest
 
 from aggregator import explaining, queries
 from aggregator.queries.stored import round_numbered
+from edge_agent import config as agent_config
+from edge_agent.run import assemble
 from protocol import codec
 from protocol.messages import Explanation
 from tests.support.fake_agent import FakeAgent
@@ -186,6 +189,38 @@ def test_a_rule_that_always_holds_is_the_reason_and_its_sensor_is_named(site):
     site.publish("shake", 20), site.publish("heat", 50)
     found = why(site, site.trigger())
     assert named(found) == {"oven": ["heat"]} and "the rule hot of oven always holds" in found.remarks[-1]
+
+
+def test_a_python_rule_is_named_and_not_called_again(site):
+    calls = []
+
+    def submit(call):
+        calls.append(future := Future())
+        future.set_result(call())
+        return future
+
+    (site.folder / "rules.py").write_text('def worn(x):\n    return "worn" if x["shake"] > 23 else "fine"')
+    (site.folder / "agent.toml").write_text(
+        agent("bearing", "shake", "hum") + 'rule.old = { python = "rules.py:worn" }'
+    )
+    site.gateway(PRESS)
+    site.world.start(lambda env: assemble(agent_config.load(site.folder / "agent.toml"), env, lambda _: submit))
+    press = Press(site, ["shake", "hum"])
+    decisions = [press.part(worn) for worn in [False, True] * 5]
+    assert named(why(site, decisions[-1])) == {"bearing": ["rule old"]} and len(calls) == len(decisions)
+
+
+def test_after_a_correction_it_says_that_it_would_now_vote_otherwise(site):
+    site.gateway(PRESS)
+    site.agent(agent("bearing", "shake", "heat"))
+    press = Press(site, ["shake", "heat"])
+    site.answer({"round": press.part(False)["round"], "class": "fine"})
+    wrong = press.part(True)
+    site.answer({"round": wrong["round"], "class": "worn"})
+    press.teach(30)
+    part = why(site, wrong).agents["bearing"]
+    assert (wrong["class"], part.class_, list(part.named)) == ("fine", "worn", ["shake"])
+    assert part.note == 'it has learnt since, and would now vote for "worn"'
 
 
 def test_the_past_is_the_reason_when_it_outweighs_the_votes(site):
