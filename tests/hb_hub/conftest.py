@@ -1,6 +1,6 @@
 import pytest
 
-from tests.aggregator.web.conftest import browser, page  # noqa: F401
+from tests.aggregator.web.conftest import *  # noqa: F403 - the browser and its pages
 from tests.support.hub import RunningHub
 
 
