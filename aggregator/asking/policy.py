@@ -1,12 +1,13 @@
 """Which rounds are worth a question: those where the risk of being wrong is above a price (Cesa-Bianchi, Gentile and
 Zaniboni, 2006). With w the wait since the last question, in budget intervals, and rho the persistence of the rounds:
 
-    risk  = (doubt + DOUBT_FLOOR) contradicted + UNFORESEEN rho unforeseen^3 w^2 + [the readings are unlike any label]
+    risk  = (doubt + DOUBT_FLOOR) contradicted + UNFORESEEN rho unforeseen^3 w^2 + YOUTH^answers novelty + [strange]
     worth = ln risk + WAIT ln w + CHANGED P(the readings changed since) + rho (NEW_GUESS [new] + ON_ITS_WAY [due])
     ask when  worth > PRICE + PRICE_IF_EMPTY (the empty share of the bucket)
 
 `contradicted` is the share of recent answers that went against the decision, so questions taper as the task is learnt.
 `unforeseen` is the share of changes of class that only an answer showed, so they go on where the sensors cannot tell.
+Readings are strange when they are unusual and unlike any label, so questions come back when something changes.
 """
 
 import math
@@ -29,6 +30,7 @@ from .silence import Silence
 
 DOUBT_FLOOR = 0.0075
 UNFORESEEN = 0.01
+YOUTH = 0.8
 WAIT, SHORTEST_WAIT, LONGEST_WAIT = 0.65, 0.03, 1.7  # and the bounds of w in that term
 CHANGED = 1.2
 NEW_GUESS = 1.5  # the decision is not the class last asked about or told
@@ -54,6 +56,7 @@ class _History(Struct):
     delay: float = 1.0  # of the latest answer, and never more, so that an unanswered question soon stops counting
     known: int = -1  # the class last asked about or told
     told: int = -1
+    answers: int = 0
     contradictions: float = 0.3
     unforeseen: float = 0.6
     strange: int = 0  # rounds in a row
@@ -80,9 +83,8 @@ class Asker:
             if self._budget == "all":
                 return "all", None
             return ("exploring" if exploring and self._budget == "exploring" else None), None
-        history, bucket, probs = self._history, self.bucket, fused.probs.tolist()
-        guess, waited = probs.index(max(probs)), bucket.clock - history.asked_at
-        self._follow(fused, votes, waited)
+        history, bucket, memo = self._history, self.bucket, self.follow(fused, votes)
+        probs, waited = memo[2], bucket.clock - history.asked_at
         intervals, history.offered_until = bucket.clock - history.offered_until, bucket.clock
         why: Why | None = None
         if history.silence.forbids(bucket.clock, self._budget, news=history.strange == STRANGE_ROUNDS):
@@ -91,12 +93,12 @@ class Asker:
             why = "spot-check"
         elif exploring and bucket.tokens >= 1 + RESERVE * bool(self._spot_checks):
             price = PRICE + PRICE_IF_EMPTY * (1 - bucket.tokens / BUCKET)
-            if waited > PATIENCE or self._worth(fused, probs, waited, threshold.suspicion(fused)) > price:
+            if waited > PATIENCE or self._worth(fused, votes, waited, threshold.suspicion(fused)) > price:
                 why = "exploring"
         if not (why and bucket.take()):
-            return None, [history.rounds, None, probs]
+            return None, memo
         history.asked_round, history.asked_at, history.hazards = history.rounds, bucket.clock, 0.0
-        history.waiting, history.known = True, guess
+        history.waiting, history.known = True, probs.index(max(probs))
         history.silence.asked(bucket.clock)
         return why, [history.rounds, bucket.clock, probs]
 
@@ -118,9 +120,13 @@ class Asker:
             history.unforeseen += UNFORESEEN_RATE * ((guess == history.told) - history.unforeseen)
         history.contradictions += CONTRADICTED_RATE * ((guess != y) - history.contradictions)
         history.known = history.told = y
+        history.answers += 1
 
-    def _follow(self, fused: Fused, votes: Votes, waited: float) -> None:
-        history = self._history
+    def follow(self, fused: Fused, votes: Votes) -> Memo:
+        """Take in a round without asking about it. It may get a label all the same."""
+        if not self._budget.is_bucket:
+            return None
+        history, waited = self._history, self.bucket.clock - self._history.asked_at
         history.rounds += 1
         history.hazards += change_hazard(votes, fused.weights)
         if history.waiting and waited > history.delay + 1e-9:  # overdue, so the reason for that question stands again
@@ -130,13 +136,15 @@ class Asker:
             history.strange = STRANGE_ROUNDS
         else:
             history.strange = history.strange + 1 if strange else 0
+        return [history.rounds, None, fused.probs.tolist()]
 
-    def _worth(self, fused: Fused, probs: list[float], waited: float, suspicion: float) -> float:
+    def _worth(self, fused: Fused, votes: Votes, waited: float, suspicion: float) -> float:
+        probs, novelty = fused.probs.tolist(), max(vote.novelty for vote in votes.values())
         history, rho = self._history, fused.persistence if isinstance(fused, Outlook) else 0.0
         is_paper = self._spec.learner == "uniform"  # whose votes are all sure
         unsure = 1.0 if is_paper else doubt(probs) + DOUBT_FLOOR
         risk = unsure * (history.contradictions + 0.002) + UNFORESEEN * rho * history.unforeseen**3 * waited**2
-        risk += suspicion**SUSPECT_POWER + (history.strange >= STRANGE_ROUNDS)
+        risk += YOUTH**history.answers * novelty + (history.strange >= STRANGE_ROUNDS) + suspicion**SUSPECT_POWER
         worth = math.log(risk) + WAIT * math.log(min(waited, LONGEST_WAIT) + SHORTEST_WAIT)
         new = probs.index(max(probs)) != history.known
         return worth - CHANGED * math.expm1(-history.hazards) + rho * (NEW_GUESS * new + ON_ITS_WAY * history.waiting)

@@ -83,9 +83,10 @@ class DecisionEngine:
         if bound := binding_rule(self._settings, votes):
             (fused.choice, fused.reason, fused.by), fused.guess = bound, False
             fused.probs = np.eye(len(fused.probs))[fused.choice]
-        why = asker_memo = None
         if may_ask:
             why, asker_memo = self.asker.ask(fused, votes, ensemble.threshold, may_choose=not self._is_held_back())
+        else:
+            why, asker_memo = None, self.asker.follow(fused, votes)
         class_ = self._settings.classes[fused.choice]
         if missing := missing_agents(self._settings, class_, votes):
             return Verdict(None, fused, missing, why, memo, asker_memo, binding=True)
