@@ -50,7 +50,8 @@ def command(
 ) -> None:
     """Print the paper's regret bounds and the sample size N*.
 
-    They are those of `uniform` and `hedge` under the theorems' parameters.
+    They are those of `uniform` and `hedge` under the theorems' parameters. Hedge's bound, and so Theorem 2, needs
+    a label for every round and every agent heard: preset = "paper" with budget = "all" and fusion.active = false.
 
     \b
     Example:
@@ -88,6 +89,7 @@ def command(
         empty = limit is not None and (value is None or value >= limit)
         note = f"  (no promise: it cannot exceed {limit:,} anyway)" if empty else ""
         click.echo(f"{what:<38} {_written(value):>12}{note}")
+    click.echo('Hedge\'s bound and Theorem 2 need budget = "all" and fusion.active = false.')
 
 
 def _finite(formula: Callable[[], float]) -> float | None:

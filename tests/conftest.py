@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 # What `--quick` leaves out: tests that start other programs, and those that run a learner or a simulation for long.
 SLOW_FIXTURES = {"broker", "browser", "mosquitto", "programs"}
 SLOW_PATHS = (
+    "aggregator/asking/test_tapering.py",
     "aggregator/core/test_teaching.py",
     "aggregator/fusion/test_contract.py",
     "aggregator/fusion/test_threshold.py",
@@ -31,6 +32,7 @@ SLOW_PATHS = (
     "hb_lab/report/",
     "hb_lab/test_default_learner.py",
     "hb_lab/test_demo.py",
+    "hb_lab/test_normal.py",
     "hb_lab/test_offline.py",
     "hb_lab/test_replay.py",
     "hb_lab/test_simulate.py",

@@ -1,5 +1,6 @@
 """The whole way from votes to a decision: clusters, the fuser, alarms, and the miss-rate limit."""
 
+from hb_maths.guarded import GuardedModel
 from hb_maths.model import Memo, Model, Plain
 from protocol.votes import Votes
 
@@ -35,7 +36,9 @@ class Ensemble(Model):
     def _prefer_taught(self, fused: Fused, votes: Votes) -> None:
         """A class is taught if it has a label here, or if an agent names it on the strength of a label or a rule."""
         taught = self._labelled | {vote.choice for vote in votes.values() if not vote.is_guess}
-        if taught and fused.choice not in taught and self._spec.learner != "uniform":  # that one explores by guessing
+        # The paper's method explores by guessing, and a user's fuser may know better: their choice stands, as a guess.
+        keeps_choice = self._spec.learner == "uniform" or isinstance(self.fuser, GuardedModel)
+        if taught and fused.choice not in taught and not keeps_choice:
             fused.choice, fused.reason = max(sorted(taught), key=fused.probs.item), "no likelier class has been taught"
         fused.guess = fused.choice not in taught
 

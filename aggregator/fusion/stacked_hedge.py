@@ -110,15 +110,17 @@ class StackedHedge(Fuser):
         """A vote is judged as far as it could have known: by the share of its class's labels that it had seen.
 
         Before any label, a vote that is no guess rests on something else, such as a rule, and is judged in full.
+        Labels of one class alone, or of faults alone, would only reward whoever always says that class.
         """
         then, name = _Memo(*memo), self.spec.classes[y]
         known = min(1.0, then.labels[y] / max(1, self._labels[name])) if any(then.labels) else 1.0
-        if known and any(then.said):
-            self._judge(then, y, known)
         self._labels[name] += 1
+        contrasted = len(self._labels) > 1 and self.spec.normal in (None, *self._labels)
+        if known and contrasted and any(then.said):
+            self._judge(then, y, known)
+        truth = [float(each == name) for each in self.spec.classes]
         for agent, probs in zip(then.agents, then.said, strict=True):
-            if probs:
-                self._usual.learn(agent, probs)
+            self._usual.learn(agent, blend([known, 1 - known], [probs, truth]) if probs else truth)
         if not self._last or then.round >= self._last.round:
             shares = dict(zip(self.spec.classes, hindsight([share + 0.02 for share in then.probs], y), strict=True))
             self._last = LastLabel(then.round, then.hazards, shares)

@@ -6,7 +6,7 @@ rare sighting would lose to the others' "nothing here". This is the prior in Bor
     score = ln(p + VOTE_FLOOR) - POWER ln(usual + USUAL_FLOOR)
 
 The usual vote is a mean over the labelled rounds, which starts from the agent's first votes. Other rounds never move
-it, so a fault that lasts does not become usual.
+it, so a fault that lasts does not become usual. Where a vote could not yet know its round's class, the label stands in.
 """
 
 import math

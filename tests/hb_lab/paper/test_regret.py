@@ -1,9 +1,12 @@
 """Theorems 1 and 2 and the paper's extensions, on a problem whose accuracies are known."""
 
 from functools import cache
+from random import Random
 
 import pytest
 
+from edge_agent.learning import Feature
+from hb_lab.offline import Task
 from hb_lab.paper import regret
 from hb_maths import bounds
 
@@ -33,6 +36,22 @@ def test_that_check_fails_for_a_learner_that_never_exploits():
 def test_the_ensemble_adds_no_more_regret_than_hedge_may():
     found = run(0, LONG, PLAIN)
     assert found.ensemble - found.agent <= bounds.hedge_regret(LONG, len(regret.SLOPES)) / LONG
+
+
+@pytest.mark.parametrize(("overrides", "holds"), [(PLAIN, True), ((), False)])
+def test_hedges_bound_needs_every_label_and_every_agent(overrides, holds):
+    """Both agents' cells fill in step, so under the preset they explore together and neither is ever charged."""
+    agents = {name: [Feature(name, (0, 1))] for name in ("good", "weak")}
+    uniform = {"horizon": LONG, "control": 20}
+    task, draw, excess = Task(["a", "b"], agents, preset="paper", uniform=uniform, overrides=overrides), Random(0), 0
+    for _ in range(LONG // 2):
+        flipped = draw.random() < 0.3
+        for y, label in enumerate("ab"):
+            decision = task.predict({"good": y, "weak": y ^ flipped})
+            excess += (decision.class_ != label) - (decision.votes["good"].choice != y)
+            if decision.asked:
+                task.learn(decision, label)
+    assert (excess <= bounds.hedge_regret(LONG, len(agents))) == holds
 
 
 def test_labels_of_exploring_rounds_are_enough():

@@ -1,0 +1,42 @@
+"""A room that is taught as people teach: a round every five minutes, and answers about the present, minutes late."""
+
+from random import Random
+
+import pytest
+
+BROKER = 'broker = "mqtt://localhost"\n'
+ROOM = '[task.room]\nclasses = ["empty", "busy"]\nevery = "5m"\nbudget = "20/day"\nteaching = { answers = "now" }\n'
+DESK = '[agent.desk]\ntask = "room"\nsensor.co2 = { mqtt = "co2" }\n'
+
+
+@pytest.fixture
+def days(site):
+    """Runs some days, and gives the number of questions on each."""
+    site.gateway(BROKER + ROOM), site.agent(BROKER + DESK)
+    draw = Random(0)
+
+    def day(answered, busy_level):
+        before = len(site.all("question"))
+        for step in range(288):
+            busy = step // 36 % 2
+            site.publish("co2", draw.gauss(busy_level if busy else 420, 15))
+            site.run(300)
+            if answered and (question := site.last("questions")["latest"]):
+                site.publish("hb/room/answer", {"round": question["round"], "class": "busy" if busy else "empty"})
+        return len(site.all("question")) - before
+
+    return lambda count, answered=True, busy_level=900: [day(answered, busy_level) for _ in range(count)]
+
+
+def test_questions_taper_and_come_back_when_the_readings_change(days):
+    asked = days(10)
+    learnt = sum(asked[-3:]) / 3
+    assert learnt < min(asked[0], 20) / 2
+    assert days(1, busy_level=640)[0] > learnt
+
+
+def test_questions_stop_during_a_holiday_and_start_again_with_a_label(site, days):
+    days(1)
+    assert sum(days(14, answered=False)[4:]) <= 4
+    assert site.answer({"class": "busy"})["ok"]
+    assert sum(days(2)) > 4
