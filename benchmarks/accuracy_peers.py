@@ -3,80 +3,83 @@
 import random
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from river import forest, linear_model, neighbors, optim, preprocessing
-from vowpalwabbit import Workspace
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
 
 from aggregator.asking.budget import BUCKET, Bucket
 from hb_lab.stream import Stream
 
 SPOT_CHECKS = 0.15  # share of the budget, as in the product
+TREES, KEPT, REFIT = 30, 1000, 0.02  # labels kept; the growth in their number at which the forest is fitted anew
+MEAN_RATE = 0.25  # weight of a new value in each running mean
+
+Row = dict[str, float]
 
 
-class Wabbit:
-    """One against all, logistic, behind River's interface."""
+class RefittedForest:
+    """Extra trees, fitted anew as labels come, behind River's interface."""
 
-    def __init__(self, classes: Sequence[str], seed: int) -> None:
-        self._classes = list(classes)
-        self._model = Workspace(
-            f"--oaa {len(classes)} --loss_function logistic --probabilities --random_seed {seed} --quiet"
-        )
+    def __init__(self, seed: int) -> None:
+        self._forest = ExtraTreesClassifier(TREES, random_state=seed)
+        self._kept: deque[tuple[Row, str]] = deque(maxlen=KEPT)
+        self._labels = self._fitted_at = 0
+        self._columns: list[str] = []
 
-    def predict_proba_one(self, x: dict[str, float]) -> dict[str, float]:
-        return dict(zip(self._classes, self._model.predict(self._line(x)), strict=True))
+    def learn_one(self, x: Row, y: str) -> None:
+        self._kept.append((x, y))
+        self._labels += 1
+        if self._labels >= (1 + REFIT) * self._fitted_at:
+            rows, labels = zip(*self._kept, strict=True)
+            self._fitted_at, self._columns = self._labels, sorted(set().union(*rows))
+            self._forest.fit(self._table(rows), labels)
 
-    def learn_one(self, x: dict[str, float], y: str) -> None:
-        self._model.learn(f"{self._classes.index(y) + 1} {self._line(x)}")
+    def predict_proba_one(self, x: Row) -> Row:
+        """Tree by tree, as the forest's own method spends milliseconds on checks."""
+        if not self._fitted_at:
+            return {}
+        point = self._table([x])
+        shares = np.mean([tree.tree_.predict(point)[0] for tree in self._forest.estimators_], axis=0)
+        return dict(zip(self._forest.classes_.tolist(), shares.tolist(), strict=True))
 
-    @staticmethod
-    def _line(x: dict[str, float]) -> str:
-        return "| " + " ".join(f"{name.encode().hex()}:{value}" for name, value in x.items())
-
-
-@dataclass(frozen=True)
-class Peer:
-    build: Callable[[Sequence[str], int], Any]
-    last_label: bool  # whether the last label is a feature
-    chooses: bool  # whether it asks when in doubt, or at random
-
-
-def _nearest(classes: Sequence[str], seed: int) -> Any:
-    return neighbors.KNNClassifier(n_neighbors=5, engine=neighbors.LazySearch(window_size=200))
+    def _table(self, rows: Sequence[Row]) -> Any:
+        return np.array([[row.get(name, 0.0) for name in self._columns] for row in rows], np.float32)
 
 
-PEERS = {
-    "forest": Peer(lambda _, seed: forest.ARFClassifier(n_models=10, seed=seed), last_label=False, chooses=False),
-    "nearest": Peer(_nearest, last_label=False, chooses=True),
-    "nearest+last": Peer(_nearest, last_label=True, chooses=True),
-    "softmax+last": Peer(lambda *_: linear_model.SoftmaxRegression(optim.SGD(0.1)), last_label=True, chooses=True),
-    "wabbit+last": Peer(Wabbit, last_label=True, chooses=True),
-}
+def _river_forest(seed: int) -> Any:
+    from river import forest
+
+    return forest.ARFClassifier(n_models=10, seed=seed)
+
+
+PEERS: dict[str, Callable[[int], Any]] = {"refitted forest": RefittedForest, "River forest": _river_forest}
 
 
 def peer_error(name: str, stream: Stream, share: float, delay: int, seed: int) -> float:
-    """The error over every round, with the product's bucket, and each label `delay` rounds late."""
-    peer, draws, bucket = PEERS[name], random.Random(seed), Bucket()
-    model, scaler = peer.build(stream.classes, seed), preprocessing.StandardScaler()
-    coming: deque[tuple[int, dict[str, float], str]] = deque()
-    wrong, last, last_asked = 0, None, -delay
+    """The error over every round, with the product's bucket, and each label `delay` rounds late.
+
+    The refitted forest also sees running means and the last label, and asks when in doubt. River's asks at random.
+    """
+    model, draws, bucket = PEERS[name](seed), random.Random(seed), Bucket()
+    coming: deque[tuple[int, Row, str]] = deque()
+    means: Row = {}
+    wrong, last, last_asked, is_refitted = 0, None, -delay, isinstance(model, RefittedForest)
     for round, (values, label) in enumerate(stream):
         while coming and coming[0][0] <= round:
             _, x, last = coming.popleft()
             model.learn_one(x, last)
         x = dict((f"{k}={v}", 1.0) if isinstance(v, str) else (k, v) for k, v in values.items())
-        if name != "forest":
-            scaler.learn_one(x)
-            x = scaler.transform_one(x)
-        if peer.last_label:
+        if is_refitted:
+            means |= {k: (1 - MEAN_RATE) * means.get(k, v) + MEAN_RATE * v for k, v in x.items()}
+            x |= {f"mean of {k}": v for k, v in means.items()}
             x |= {f"last label {each}": float(each == last) for each in stream.classes}
         probs = model.predict_proba_one(x)
         guess = max(probs, key=probs.get, default=None)
         wrong += guess != label
 
         bucket.fill(share)
-        if share == 1 or not peer.chooses:
+        if share == 1 or not is_refitted:
             wanted = round < 10 or draws.random() < share
         else:
             second, first = sorted([0.0, 0.0, *probs.values()])[-2:]

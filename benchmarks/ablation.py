@@ -1,0 +1,102 @@
+"""What each part of the default learner is worth: the jobs and the streams, with one part turned off at a time.
+
+    python benchmarks/ablation.py JOBS STREAMS
+
+The folders are those of jobs.py and accuracy.py. docs/learner.md has the results.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
+from unittest.mock import patch
+
+import click
+import jobs
+from accuracy import LEFT_OUT, table
+from accuracy_runs import Run, measure
+
+from edge_agent.learning.rules import RULES
+from hb_maths.shares import softmax
+
+AGENT, FUSION, ASKING = "edge_agent.learning", "aggregator.fusion", "aggregator.asking"
+COLUMNS = {
+    "logs": ("logs: error %", "questions a day"),
+    "lines": ("lines: caught %", "false alarms %"),
+    "streams": ("streams: error %",),
+    "swaps": ("after a swap: error %",),
+}
+
+
+class Part(NamedTuple):
+    off: Mapping[str, object]  # the values that turn it off, by dotted name
+    bears_on: Sequence[str] = ("logs", "streams")
+
+
+def without_rule(rule: str) -> Part:
+    def weigh(scores: Sequence[float]) -> list[float]:
+        return softmax([-math.inf if name == rule else score for name, score in zip(RULES, scores, strict=True)])
+
+    return Part({f"{AGENT}.rule_weights.softmax": weigh})
+
+
+PARTS = {
+    "nothing": Part({}, list(COLUMNS)),
+    "the order of events": Part({f"{AGENT}.events.{name}": 0.0 for name in ("REST", "QUIET", "LAST")}),
+    "the past of each feature": Part({f"{AGENT}.feature_stats.PAST": 0.0}),
+    **{f"the rule {rule}": without_rule(rule) for rule in RULES},
+    "the swap detector": Part({f"{AGENT}.swap_detector.PROOF": math.inf}, ["swaps"]),
+    "the usual votes": Part({f"{FUSION}.stacked_hedge.POWER": 0.0}),
+    "the temporal stack": Part({f"{FUSION}.stacked_hedge.EXPERTS": {"pool": 0.85, "temporal stack": -1e9}}),
+    "the price of a question": Part({f"{ASKING}.policy.PRICE": -math.inf}),
+    "normal": Part({"jobs_lines.NORMAL": None}, ["lines"]),
+    "the learnt control limit": Part({f"{AGENT}.fault_detector.FaultDetector.fit": lambda *_: None}, ["lines"]),
+}
+
+
+def over_jobs(chosen: Sequence[Path], seeds: int, means: Mapping[str, Callable[..., float]]) -> list[float]:
+    results = [jobs.measure(job, seeds) for job in chosen]
+    return [mean(each[figure] or 1e-9 for each in results) for figure, mean in means.items()] if chosen else []
+
+
+def over_streams(folder: Path, names: Sequence[str], seeds: int, figure: str, twist: str = "") -> list[float]:
+    errors = [fmean(measure(folder, Run(name, seed, twist=twist))[figure] for seed in range(seeds)) for name in names]
+    return [100 * geometric_mean(error or 1e-9 for error in errors)]
+
+
+@click.command(help=__doc__)
+@click.argument("job_folder", metavar="JOBS", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="STREAMS", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--job", "job_names", multiple=True, help="Only this job; may be repeated.")
+@click.option("--stream", "streams", multiple=True, help="Only this stream; may be repeated.")
+@click.option("--part", "parts", multiple=True, type=click.Choice(list(PARTS)), help="Only this part; may be repeated.")
+@click.option("--seeds", default=1, type=click.IntRange(1), show_default=True)
+def main(
+    job_folder: Path, folder: Path, job_names: Sequence[str], streams: Sequence[str], parts: Sequence[str], seeds: int
+) -> None:
+    chosen = jobs.find(job_folder, job_names)
+    logs, lines = ([job for job in chosen if jobs.is_line(job) == wanted] for wanted in (False, True))
+    streams = streams or sorted({path.parent.name for path in folder.glob("*/stream.csv")} - {LEFT_OUT})
+    groups = {
+        "logs": lambda: over_jobs(logs, seeds, {"balanced error %": geometric_mean, "questions a day": fmean}),
+        "lines": lambda: over_jobs(lines, seeds, {"caught %": fmean, "false alarms %": fmean}),
+        "streams": lambda: over_streams(folder, streams, seeds, "error"),
+        "swaps": lambda: over_streams(folder, streams, seeds, "second half", "swap"),
+    }
+    rows = []
+    for name in parts or PARTS:
+        rows.append([name])
+        with ExitStack() as patches:
+            for target, value in PARTS[name].off.items():
+                patches.enter_context(patch(target, value))
+            for group, columns in COLUMNS.items():
+                figures = groups[group]() if group in PARTS[name].bears_on else []
+                rows[-1] += [f"{figure:.1f}" for figure in figures] or [""] * len(columns)
+        click.echo(rows[-1], err=True)
+    table("With one part off", ["without", *(name for each in COLUMNS.values() for name in each)], rows)
+
+
+if __name__ == "__main__":
+    main()

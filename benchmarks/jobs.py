@@ -1,0 +1,63 @@
+"""The default learner on whole jobs, taught as people teach, beside a rule written by hand.
+
+    python benchmarks/jobs.py FOLDER
+
+FOLDER holds one folder for each job, with `about.json`. A log of a home or an appliance has `history.csv` and
+`truth.csv`, and a line has `stream.csv` and `devices.toml`. docs/accuracy.md has the method and the results.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean, geometric_mean
+
+import click
+import jobs_lines
+import jobs_logs
+from accuracy import table
+
+Figures = dict[str, float]
+
+
+def is_line(job: Path) -> bool:
+    return json.loads((job / "about.json").read_text())["kind"] == "line"
+
+
+def measure(job: Path, seeds: int, *, by_rule: bool = False) -> Figures:
+    score = jobs_lines.score if is_line(job) else jobs_logs.score
+    runs = [score(job, seed, by_rule) for seed in range(seeds)]
+    return {figure: fmean(run[figure] for run in runs) for figure in runs[0]}
+
+
+def find(folder: Path, names: Sequence[str]) -> list[Path]:
+    found = {path.parent.name: path.parent for path in sorted(folder.glob("*/about.json"))}
+    if not found or set(names) - set(found):
+        raise click.UsageError(f"{folder} has no {min(set(names) - set(found), default='NAME')}/about.json")
+    return [found[name] for name in names or found]
+
+
+def report(title: str, jobs: Sequence[Path], seeds: int) -> None:
+    rows = {}
+    for job in jobs:
+        ours, rule = measure(job, seeds), measure(job, seeds, by_rule=True)
+        rows[job.name] = ours | {f"rule: {name}": value for name, value in rule.items() if name != "questions a day"}
+        click.echo(f"{job.name}: {rows[job.name]}", err=True)
+    head = list(rows[jobs[0].name])
+    means = {name: geometric_mean if "error" in name else fmean for name in head}
+    rows["**mean**"] = {name: mean(row[name] or 1e-9 for row in rows.values()) for name, mean in means.items()}
+    table(title, ["job", *head], ([name, *(f"{value:.1f}" for value in row.values())] for name, row in rows.items()))
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--job", "names", multiple=True, help="Only this job; may be repeated.")
+@click.option("--seeds", default=3, type=click.IntRange(1), show_default=True)
+def main(folder: Path, names: Sequence[str], seeds: int) -> None:
+    jobs = find(folder, names)
+    for title, lines in (("Homes and appliances; the mean of errors is geometric", False), ("Inspection lines", True)):
+        if chosen := [job for job in jobs if is_line(job) == lines]:
+            report(title, chosen, seeds)
+
+
+if __name__ == "__main__":
+    main()
