@@ -4,12 +4,15 @@ const PATIENCE = 30000; // milliseconds for a receipt
 const RETRY = 2000; // milliseconds between attempts
 
 const root = document.body.dataset.root, shelf = `answers for ${new URL(root, location).pathname}`;
-let delivery;
+let delivery, storage = {};
+try {
+  storage = localStorage;
+} catch {} // a browser that blocks all cookies blocks this too, and then answers last as long as the page
 
 /** Each has `task` and `answer`, and whatever else its giver wants back with the receipt. */
-export const waiting = () => JSON.parse(localStorage.getItem(shelf) ?? "[]");
+export const waiting = () => JSON.parse(storage[shelf] ?? "[]");
 
-const keep = (entries) => localStorage.setItem(shelf, JSON.stringify(entries));
+const keep = (entries) => (storage[shelf] = JSON.stringify(entries));
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -40,6 +43,7 @@ async function send({ task, answer }) {
   const options = { method: "POST", body: JSON.stringify(answer), signal: AbortSignal.timeout(PATIENCE) };
   try {
     const reply = await fetch(`${root}api/tasks/${encodeURIComponent(task)}/answers`, options);
+    if (reply.status === 500) return { ok: false, error: "the gateway failed on it, and its log says why" };
     if (reply.status === 403) return { ok: false, error: (await reply.text()).trim().slice(0, 200) };
     const receipt = await reply.json();
     if (typeof receipt.ok === "boolean") return { ...receipt, again: reply.status === 401 || reply.status >= 500 };
