@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 COPY_INTERVAL = (1.0, 600.0)  # seconds between good copies at first, and once that has doubled often enough
 COPY_RATE = 4000.0  # bytes of a large file that are read for good copies in a second, on average
-COPY_AT_CLOSE = 64e6  # bytes; copying a larger file would hold up a stop
+QUICKLY_COPIED = 64e6  # bytes; copying a larger file would hold up a stop, or fill the memory
 COPY_PACE = (0.5, 10)  # seconds between the copies of all the databases of a process, and how many may come at once
 REDO_LIMIT = (256e3, 8e6)  # bytes of one redo log, and of all in a process, as their transactions wait in memory
 _SETTINGS = """
@@ -45,6 +45,7 @@ class OnDisk:
         OnDisk._all.add(self)
         self._migrations, self._good = migrations, beside(path, ".good")
         self._lock: sqlite3.Connection | None = None
+        self._in_memory: sqlite3.Connection | None = None
         self._alarm = ExitStack()
         self._sound = self._misread = False
         self._damage: Damaged | None = None  # found while making a good copy
@@ -81,6 +82,7 @@ class OnDisk:
             db.executescript(f"PRAGMA journal_mode = WAL; {_SETTINGS}")
             db.execute("PRAGMA wal_checkpoint")  # what a killed program wrote may not have reached the disk yet
             on_failure.pop_all()
+        self._drop_memory_copy()
         return db
 
     def open_for_reading(self) -> sqlite3.Connection:
@@ -89,7 +91,7 @@ class OnDisk:
             if self._sound:
                 db = state_files.read(self.path)
                 if format_of(db, self.path, self._migrations) == len(self._migrations):
-                    return db
+                    return self._with_redo_log(db)
                 db.close()
         # Whoever has gone on from nothing must not write into a file that holds something.
         self._misread = os.access(self.path, os.F_OK)
@@ -136,11 +138,31 @@ class OnDisk:
     def close(self, *, healthy: bool) -> None:
         if self._copier:
             self._copier.join(timeout=2)
-        if healthy and self._copy_wanted and not (self.scratch or self._is_copying()) and self._size() < COPY_AT_CLOSE:
+        if healthy and self._copy_wanted and not (self.scratch or self._is_copying()) and self._size() < QUICKLY_COPIED:
             self._copy()
+        self._drop_memory_copy()
         self._alarm.close()
         if self._lock:
             self._lock.close()
+
+    def _with_redo_log(self, db: sqlite3.Connection) -> sqlite3.Connection:
+        """What a killed program had logged cannot be replayed on such a disk, so that is done on a copy in memory."""
+        if self._size() >= QUICKLY_COPIED or not (self._in_memory or redo.pending(db, redo.read(self.path))):
+            return db
+        with closing(db):
+            name = f"file:{id(self)}?mode=memory&cache=shared"  # it lasts while any connection to it does
+            if not self._in_memory:
+                self._in_memory = sqlite3.connect(name, uri=True, isolation_level=None)
+                db.backup(self._in_memory)
+                redo.catch_up(self._in_memory, redo.read(self.path))
+        copy = sqlite3.connect(name, uri=True, isolation_level=None)
+        copy.execute("PRAGMA query_only = ON")
+        return copy
+
+    def _drop_memory_copy(self) -> None:
+        if self._in_memory:
+            self._in_memory.close()
+            self._in_memory = None
 
     def _refuse_newer(self) -> None:
         """Before anything is made beside it."""

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from hb_runtime.store import copies, journal
+from hb_runtime.store import copies, journal, state_files
 from hb_runtime.store.database import Database
 from hb_runtime.store.on_disk import OnDisk
 from tests.support.rooms import rows
@@ -79,3 +79,21 @@ def test_a_full_log_is_committed_and_begun_again(store):
 def test_a_backup_has_what_the_log_holds(store, tmp_path):
     copies.checked_copy(store.db.path, tmp_path / "b.db", STEPS)
     assert rows(tmp_path / "b.db", HELD) == [(1,), (2,), (3,)]
+
+
+def test_a_start_on_a_disk_that_cannot_be_written_has_what_the_log_holds(store, tmp_path, monkeypatch):
+    def no_room(path):
+        raise OSError("No space left on device")
+
+    folder = shutil.copytree(
+        store.db.path.parent, tmp_path / "full", ignore=shutil.ignore_patterns("*.good*", "*.lock")
+    )
+    monkeypatch.setattr(state_files, "lock", no_room)
+    with closing(Database(OnDisk(folder / "a.db", STEPS))) as db:
+        with pytest.raises(OSError), db.durably():
+            journal.Journal(db).hold(4, 0, 4)
+        assert db.rows(HELD) == [(1,), (2,), (3,)]
+        monkeypatch.undo()
+        with db.durably():
+            journal.Journal(db).hold(5, 0, 5)
+    assert rows(folder / "a.db", HELD) == [(1,), (2,), (3,), (5,)]
