@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
-from .disk import Point
+from .disk import Image, Point
 from .network import Host, Network
 
 YEAR = 365 * 86_400.0
@@ -16,7 +16,7 @@ class Faults:
 
     def __init__(self, network: Network) -> None:
         self._network, self._random = network, network.random
-        self._copies: dict[Host, tuple[bytes, bool]] = {}
+        self._copies: dict[Host, tuple[Image, bool]] = {}
         self.active = True
         self.kinds: dict[str, tuple[Callable[[Host], None], int]] = {  # with how often each comes
             "crash": (self._crash, 12),
@@ -31,6 +31,7 @@ class Faults:
             "backup": (self._back_up, 3),
             "restore": (self._restore, 2),
             "wipe": (self._wipe, 1),
+            "damage": (self._damage, 2),
         }
 
     def strike(self, kind: str, host: Host) -> None:
@@ -140,10 +141,22 @@ class Faults:
 
     def _wipe(self, host: Host) -> None:
         self._copies.pop(host, None)
-        self._replace(host, b"", "is wiped", "wipes")
+        self._replace(host, Image(), "is wiped", "wipes")
 
-    def _replace(self, host: Host, image: bytes, event: str, counted_as: str) -> None:
+    def _damage(self, host: Host) -> None:
+        """What the check at a start misses stays in the file, and must do no harm."""
+        if host.node:
+            self._network.crash(host)
+        if not host.disk.flip_a_bit(self._random):
+            self._begin(host, "has a bit flipped that no check finds", "flipped bits that did no harm")
+        elif good := host.disk.good:
+            self._replace(host, host.disk.marked(good), "is restored from its good copy", "damaged files")
+        else:
+            self._replace(host, Image(), "is wiped by damage", "damaged files")
+
+    def _replace(self, host: Host, image: Image, event: str, counted_as: str) -> None:
         if host.node:
             self._network.crash(host)
         host.disk.written = host.disk.synced = image
+        host.disk.good = None
         self._begin(host, event, counted_as)

@@ -94,7 +94,12 @@ class GatewayWatch(Observer):
         self._reported_by = math.inf
         if host is not self.host or event in ("has its clock set", "has room on its disk", "is backed up"):
             return
-        self._disk_forgot |= event in ("has a full disk", "is wiped", "is restored from a plain copy")
+        self._disk_forgot |= event in (
+            "has a full disk",
+            "is wiped",
+            "is wiped by damage",
+            "is restored from a plain copy",
+        )
         if event == "has a full disk":
             return
         if event == "is suspended":

@@ -97,6 +97,8 @@ class _Scenario(Observer):
             expect(event != "yields", 8, f"{host.name} has yielded, though it was there first")
             if event in ENDS:
                 self._faults.revive(host)
+            elif event == "has a full disk" and host is self._gateway.host:  # so that answers meet it
+                self._network.later(0, partial(self._person.load, self._person.latest_rounds()))
 
     def _load_around_a_restore(self) -> None:
         """Results are loaded after a backup, and again once the gateway is restored from it."""

@@ -25,7 +25,7 @@ def test_every_promise_holds_and_every_fault_occurs():
     done = CliRunner().invoke(command, ["--seeds", str(SEEDS), "--json"])
     found = json.loads(done.stdout)
     assert (found["failures"], found["ok"], done.exit_code) == ([], True, 0)
-    assert len(found["counts"]) == 28 and min(found["counts"].values()) > 0
+    assert len(found["counts"]) == 30 and min(found["counts"].values()) > 0
 
 
 def test_a_seed_repeats_in_another_process(programs):
