@@ -42,7 +42,7 @@ _ID_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"(?:.+ )?(?:no|nr|num|number|idx|row|seq|sequence|record)|index|level 0|sample|scan|line|entry|part|key|i|n|"
 )
-_NOTES_NAME = re.compile(r"notes?|comments?|remarks?")
+NOTES_NAME = re.compile(r"notes?|comments?|remarks?")
 
 
 def why_set_aside(name: str, head: Sequence[str]) -> str | None:
@@ -55,7 +55,7 @@ def why_set_aside(name: str, head: Sequence[str]) -> str | None:
         return "time"
     if numbers and _TIME_WORD.search(words) and (epoch_unit(numbers[0]) or (words == "t" and _ticks(numbers))):
         return "time"
-    if _NOTES_NAME.fullmatch(words):
+    if NOTES_NAME.fullmatch(words):
         return "notes"
     whole = all(each.is_integer() for each in numbers)
     if _ID_NAME.fullmatch(words) and whole:

@@ -93,14 +93,20 @@ def _time_columns(table: CsvTable) -> list[int]:
     ranks = {}
     for at, name in enumerate(table.columns):
         cells = [row[at] for row in head if at < len(row)]
-        if bare(name) in _TIMES[:3] or (bare(name) != "state" and columns.why_set_aside(name, cells) == "time"):
+        if bare(name) in _TIMES or (bare(name) != "state" and columns.why_set_aside(name, cells) == "time"):
             ranks[at] = _TIMES.index(bare(name)) if bare(name) in _TIMES else len(_TIMES)
     return sorted(ranks, key=ranks.__getitem__)
 
 
+def _beside(table: CsvTable, taken: list[int]) -> dict[int, str]:
+    """The other columns, but for those of notes and those without a name."""
+    named = {at: name for at, name in enumerate(table.columns) if at not in (*taken, *table.unnamed)}
+    return {at: name for at, name in named.items() if not columns.NOTES_NAME.fullmatch(bare(name))}
+
+
 def _roles_by_name(table: CsvTable, times: list[int], label: str | None) -> _Roles | None:
     """Of a table that has a value, what it is a value of, and no other measurement."""
-    rest = {at: bare(name) for at, name in enumerate(table.columns) if at not in (*times, *table.unnamed)}
+    rest = {at: bare(name) for at, name in _beside(table, times).items()}
 
     def take(pattern: re.Pattern[str] | str) -> list[int]:
         found = [at for at, name in rest.items() if name and re.fullmatch(pattern, name)]
@@ -122,7 +128,7 @@ def _roles_by_name(table: CsvTable, times: list[int], label: str | None) -> _Rol
 
 def _roles_by_shape(table: CsvTable, times: list[int], label: str | None) -> _Roles | None:
     """Of a table with two more columns under any names, of which one lists several names for each time."""
-    rest = [at for at in range(len(table.columns)) if at not in (*times, *table.unnamed)]
+    rest = list(_beside(table, times))
     if len(rest) != 2 or table.has(label or "label"):
         return None
     rows = [cells for _, cells in islice(table.rows(), SAMPLE)]
@@ -138,7 +144,7 @@ def _roles_by_shape(table: CsvTable, times: list[int], label: str | None) -> _Ro
 def _of_home_assistant(table: CsvTable, times: list[int]) -> _Rows:
     """A thermostat's attributes have columns of their own, and each becomes an entity."""
     entity, state = table.find("entity_id"), table.find("state")
-    others = {at: name for at, name in enumerate(table.columns) if at not in (entity, state, *times, *table.unnamed)}
+    others = _beside(table, [entity, state, *times])
     for line, cells in table.rows():
         if not cells[entity]:
             table.set_aside(line, "no entity")
@@ -174,6 +180,6 @@ def _of_long(table: CsvTable, roles: _Roles) -> _Rows:
 
 
 def _of_wide(table: CsvTable, times: list[int]) -> _Rows:
-    entities = {at: name for at, name in enumerate(table.columns) if at not in (*times, *table.unnamed)}
+    entities = _beside(table, times)
     for line, cells in table.rows():
         yield line, cells, [(name, cells[at]) for at, name in entities.items() if cells[at]]

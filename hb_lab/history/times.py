@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from hb_lab.columns import epoch_unit
 from hb_runtime.tables.csv_file import CsvTable
@@ -11,8 +11,9 @@ from hb_runtime.tables.csv_file import CsvTable
 _DATE_AND_TIME = re.compile(
     r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?:,? +(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?", re.I
 )
-
-
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_MONTH = re.compile(rf"(?:(\d\d?)\.?[ -])?({'|'.join(_MONTHS)})[a-z]*\.?[ -](?:(\d\d?),? )?(\d{{4}})", re.I)
+_SPREADSHEET_DAYS = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")  # since 1900
 Cell = tuple[int, int, str]  # its line, its column and its text
 
 _LIKE = "write it like 2026-03-02T09:30:00"
@@ -45,6 +46,10 @@ def _read(cells: Sequence[Cell], *, day_first: bool) -> list[float]:
 def _time(cell: str, day_first: bool) -> float:
     if cell[:9].isdecimal() and len(cell) > 9 and (unit := epoch_unit(number := float(cell.replace(",", ".")))):
         return number * unit
+    if _SPREADSHEET_DAYS.fullmatch(cell):
+        return (datetime(1899, 12, 30) + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))).timestamp()
+    if named := _NAMED_MONTH.match(cell):
+        cell = f"{named[4]}-{_MONTHS.index(named[2].lower()) + 1}-{named[1] or named[3]}{cell[named.end() :]}"
     if not (form := _DATE_AND_TIME.fullmatch(cell)):
         return datetime.fromisoformat(cell.replace(" UTC", "Z")).timestamp()
     first, second, third = int(form[1]), int(form[3]), int(form[4])

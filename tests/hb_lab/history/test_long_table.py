@@ -33,6 +33,7 @@ def read(tmp_path):
     [
         ("entity_id,state,last_changed", "{name},{value},2026-03-02T08:0{minute}:00.000Z"),
         ("entity_id,state,last_updated_ts", "{name},{value},{epoch}.0"),
+        ("entity_id,state,last_changed,Remarks", "{name},{value},2026-03-02T08:0{minute}:00Z,look"),
         ("time,sensor,value", "2026-03-02 09:0{minute}:00+01:00,{name},{value}"),
         ("DateTime;TagName;Value;Quality", "02.03.2026 08:0{minute}:00;{name};{value};Good"),
         ("Date,Time,Parameter,Reading", "2026-03-02,08:0{minute}:00,{name},{value}"),
@@ -112,6 +113,11 @@ def test_a_thermostats_attributes_become_entities(read):
 def test_each_column_of_a_wide_table_can_be_an_entity(read):
     text = "Date,Time,flow,pump\n2026-03-02,08:00,1.5,on\n2026-03-02,08:01,,off\n"
     assert read(text, wide_too=True) == {"flow": [(0, "1.5")], "pump": [(0, "on"), (60, "off")]}
+
+
+@pytest.mark.parametrize("cell", ["2 Mar 2026 08:00", '"March 2, 2026 8:00:00 AM"', "46083.3333333", "20260302T0800Z"])
+def test_other_ways_to_write_a_time(read, cell):
+    assert read(f"time,sensor,value\n{cell},flow,1\n{cell},pump,0\n") == {"flow": [(0, "1")], "pump": [(0, "0")]}
 
 
 def test_one_date_settles_whether_the_day_or_the_month_comes_first(read):
