@@ -66,10 +66,11 @@ def _need_libraries() -> None:
 def _keep_secret(path: Path, variable: str, prompt: str) -> str:
     """Returns the name of the file that holds it. A secret is never an option, as `ps` would show it."""
     secret = os.environ.get(variable)
-    if not secret and not path.exists():
-        if not sys.stdin.isatty():
-            raise BadInput(f"{variable} is not set, and there is no terminal to ask on; set it for the first start")
-        secret = click.prompt(prompt, hide_input=True)
+    if not secret and sys.stdin.isatty():
+        hint, default = (" (Enter keeps the last)", "") if path.exists() else ("", None)
+        secret = click.prompt(prompt + hint, default, hide_input=True, show_default=False)
+    elif not (secret or path.exists()):
+        raise BadInput(f"{variable} is not set, and there is no terminal to ask on; set it for the first start")
     if secret:
         _write_private(path, secret)
     return path.name

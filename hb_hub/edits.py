@@ -50,12 +50,10 @@ def rename_class(draft: Draft, task: str, old: str, new: str) -> None:
         for key in keys:
             if key in holder and is_old(holder[key]):
                 holder[key] = new
-    for name in ("max_miss_rate", "requires"):
-        for key in [*filter(is_old, table.get(name, ()))]:
-            value = table[name].unwrap()[key]
-            table[name][new] = value
-            if key != new:
-                del table[name][key]
+    for holder, name in ((table, "max_miss_rate"), (table, "requires"), (table.get("plc", {}), "codes")):
+        for key in [key for key in holder.get(name, ()) if is_old(key) and key != new]:
+            holder[name][new] = holder[name].unwrap()[key]
+            del holder[name][key]
     formerly = table["formerly"].unwrap() if "formerly" in table else {}
     first = next((formerly.pop(key) for key in list(formerly) if is_old(key)), old)
     _set_formerly(table, formerly | ({new: first} if new != first else {}))
@@ -74,17 +72,21 @@ def add_class(draft: Draft, task: str, name: str) -> None:
         _set_formerly(table, formerly | {name: unused})
 
 
-def set_asking(draft: Draft, task: str, budget: str, quiet_hours: str) -> None:
+def set_asking(
+    draft: Draft, task: str, budget: str, quiet_hours: str | None = None, phones: list[str] | None = None
+) -> None:
+    """None leaves a setting as it is, and an empty value removes it."""
     table = _task(draft, task)
     table["budget"] = budget
-    if quiet_hours and "teaching" in table:
-        table["teaching"]["quiet_hours"] = quiet_hours
-    elif quiet_hours:
-        table.append(tomlkit.key(["teaching", "quiet_hours"]), quiet_hours)
-    elif "quiet_hours" in table.get("teaching", ()):
-        del table["teaching"]["quiet_hours"]
-        if not table["teaching"]:
-            del table["teaching"]
+    for key, value in (("quiet_hours", quiet_hours and quiet_hours.strip()), ("phones", phones)):
+        if value and "teaching" in table:
+            table["teaching"][key] = value
+        elif value:
+            table.append(tomlkit.key(["teaching", key]), value)
+        elif value is not None and key in table.get("teaching", ()):
+            del table["teaching"][key]
+            if not table["teaching"]:
+                del table["teaching"]
 
 
 def add_sensors(draft: Draft, task: str, sensors: Sequence[Listener]) -> None:

@@ -25,6 +25,7 @@ from .state import files_of
 
 DAYS = 10  # what Home Assistant's recorder keeps by default
 STEP = 120  # seconds of the chart that share one lowest and one highest value
+LEAD = 86_400  # seconds before the first mark that are played too, so that the learner knows what led up to it
 WORDS_SHOWN = 4  # of an entity whose states are words
 
 
@@ -54,9 +55,10 @@ def teach(configs: Configs, task: str, marks: Sequence[Mark], progress: Callable
     entities = {name: line["entity"] for name, line in lines.items() if "entity" in line and "field" not in line}
     recorded, now = _read(configs, list(entities.values())), time.time()
     _check(marks, configs.gateway.tasks[task].classes, min(each[0].time for each in recorded.values() if each), now)
+    start = min(mark.start for mark in marks) - LEAD
     order = {
         "task": task,
-        "values": {name: [(each.time, each.state) for each in recorded[id]] for name, id in entities.items()},
+        "values": {name: _since(recorded[id], start) for name, id in entities.items()},
         "spans": [(mark.start, min(mark.end, now), mark.class_) for mark in marks],
         "until": now,
     }
@@ -89,6 +91,11 @@ def _read(configs: Configs, entities: Sequence[str]) -> dict[str, list[State]]:
     if not any(recorded.values()):
         raise BadInput("Home Assistant has no history of these sensors; teach the task as it runs")
     return recorded
+
+
+def _since(states: Sequence[State], start: float) -> list[tuple[float, str]]:
+    """With the state that held at the start."""
+    return list({max(each.time, start): each.state for each in states}.items())
 
 
 def _check(marks: Sequence[Mark], classes: Sequence[str], start: float, end: float) -> None:

@@ -136,6 +136,8 @@ class Hub:
             self._complain(error)
             return
         self.complaint = ""
+        if configs.gateway.web != self._configs.gateway.web:
+            log.warning("the page's address, names and token change only when the hub is started again")
         if (configs.gateway.table, configs.agents.table) != (self._configs.gateway.table, self._configs.agents.table):
             self._begin(_Change(configs))
 

@@ -4,10 +4,13 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hb_runtime.home_assistant.client import Client, Entity
-from hb_runtime.home_assistant.server import Unavailable
+from hb_runtime.home_assistant.connection import TokenRefused
+from hb_runtime.home_assistant.link import WAIT_IF_REFUSED
+from hb_runtime.home_assistant.server import Server, Unavailable
 
 from .config_files import Configs
 from .hub import Messages
@@ -49,14 +52,19 @@ class Sources:
         self.configs = configs
         self._topics = TopicWatch(lambda: self.configs)
         self._entities: list[Entity] = []
-        self._entities_problem, self._entities_until, self._asking = "", 0.0, threading.Lock()
+        self._asked: Server | None = None
+        self._problem, self._ask_at, self._asking = "", 0.0, threading.Lock()
 
-    def search(self, query: str, favours: str = "") -> dict[str, Any]:
-        """Those that have all the words of `query`, the likeliest first. It may wait for Home Assistant."""
+    def search(self, query: str, favours: str = "", task: str = "") -> dict[str, Any]:
+        """Those that have all the words of `query`, the likeliest first, but for the `task`'s own state.
+
+        It may wait for Home Assistant.
+        """
         self._topics.want()
         self._ask_home_assistant()
         wanted, favoured = query.casefold().split(), favours.split()
         found = [source for source in self._all() if all(word in source.words for word in wanted)]
+        found = [source for source in found if source.sensor.mqtt != self.configs.gateway.topics(task)["state"]]
         found.sort(
             key=lambda source: (
                 bool(_HOUSEKEEPING.search(source.words)),
@@ -69,8 +77,16 @@ class Sources:
         return {
             "sources": [source.plain for source in found[:SHOWN]],
             "more": len(found[SHOWN:]),
-            "problems": [problem for problem in (broker, self._entities_problem) if problem],
+            "problems": [problem for problem in (broker, self._problem) if problem],
         }
+
+    def phones(self) -> list[str]:
+        """Home Assistant's names for them. It may wait for Home Assistant, and gives none if that is away."""
+        self._ask_home_assistant()
+        if self._asked and not self._problem:
+            with suppress(Unavailable), Client(self._asked) as client:
+                return client.phones()
+        return []
 
     def last_heard(self, sensors: Sequence[Listener]) -> Messages:
         return [(each.sensor.mqtt or "", each.payload) for each in self._topics.heard if each.sensor in sensors]
@@ -101,15 +117,20 @@ class Sources:
 
     def _ask_home_assistant(self) -> None:
         server = self.configs.agents.home_assistant_server
-        if server is None or time.monotonic() < self._entities_until or not self._asking.acquire(blocking=False):
+        if server is None or not self._asking.acquire(timeout=ENTITIES_LAST):
             return
+        rest = ENTITIES_LAST
         try:
-            with Client(server) as client:
-                self._entities, self._entities_problem = client.entities(), ""
-        except Unavailable as error:
-            self._entities, self._entities_problem = [], f"No entities from Home Assistant: {error}"
+            if server == self._asked and time.monotonic() < self._ask_at:
+                return
+            try:
+                with Client(server) as client:
+                    self._entities, self._problem = client.entities(), ""
+            except Unavailable as error:
+                self._entities, self._problem = [], f"No entities from Home Assistant: {error}"
+                rest = WAIT_IF_REFUSED if isinstance(error, TokenRefused) else rest
+            self._asked, self._ask_at = server, time.monotonic() + rest
         finally:
-            self._entities_until = time.monotonic() + ENTITIES_LAST
             self._asking.release()
 
 
@@ -118,7 +139,7 @@ def describe(sensor: Listener) -> Source:
     if sensor.clock:
         return Source(sensor, "Time of day" if sensor.clock == "hour" else "Day of the week", "clock", "", sensor.clock)
     if sensor.entity:
-        return Source(sensor, sensor.entity, sensor.field or "", "")
+        return Source(sensor, sensor.entity, " · ".join(filter(None, (sensor.entity, sensor.field))), "")
     device = " ".join(map(str, (sensor.match or {}).values()))
     where = f"{sensor.mqtt} {device}".strip()
     title = sensor.name_among(()).replace("_", " ")

@@ -91,13 +91,14 @@ class AddClass(_Change, tag="add-class"):
 
 
 class SetAsking(_Change, tag="set-asking"):
-    """Sets how many questions the task asks, and when it asks none."""
+    """Sets how many questions the task asks, when it asks none, and on which phones. What is left out stays."""
 
     budget: str
-    quiet_hours: str = ""
+    quiet_hours: str | None = None
+    phones: list[str] | None = None
 
     def make(self, hub: Hub, sources: Sources, task: str) -> str:
-        hub.change(lambda draft: edits.set_asking(draft, task, self.budget, self.quiet_hours.strip()))
+        hub.change(lambda draft: edits.set_asking(draft, task, self.budget, self.quiet_hours, self.phones))
         with suppress(Failure):  # without a broker the file still has it
             tasks.set_live(hub, task, budget=self.budget.strip())  # in place of one that was set from Home Assistant
         return "Saved."

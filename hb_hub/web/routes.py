@@ -82,6 +82,10 @@ class _Routes:
         task, configs = self._gateway.known(request.path_params["task"]), self._configs
         status = await self._gateway.read(lambda: self._gateway.status(task))
         table, agents = configs.gateway.table["task"].get(task, {}), configs.agents_of(task)
+        asked, phones = (
+            configs.gateway.tasks[task].teaching.phones,
+            await anyio.to_thread.run_sync(self._sources.phones),
+        )
         sensors = []
         for listed, agent in agents.items():
             for name, line in configs.agents.table["agent"].get(listed, {}).get("sensor", {}).items():
@@ -96,13 +100,14 @@ class _Routes:
             sensors=sensors,
             elsewhere=sorted(status["agents"].keys() - {agent.name for agent in agents.values()}),
             budgets=BUDGETS if status["budget"] in BUDGETS else (status["budget"], *BUDGETS),
+            phones={name: name in asked for name in sorted({*asked, *phones})},
             quiet_hours=table.get("teaching", {}).get("quiet_hours", ""),
         )
 
     async def search(self, request: Request) -> Response:
         start = STARTING_POINTS.get(request.query_params.get("start", ""), STARTING_POINTS["none"])
-        query = request.query_params.get("q", "")[:200]
-        return as_json(await anyio.to_thread.run_sync(self._sources.search, query, start.favours))
+        query, task = request.query_params.get("q", "")[:200], request.query_params.get("task", "")
+        return as_json(await anyio.to_thread.run_sync(self._sources.search, query, start.favours, task))
 
     def history(self, asked: HistoryOf) -> dict[str, Any]:
         return history.chart(self._configs, asked.entities)

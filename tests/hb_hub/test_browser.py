@@ -41,7 +41,7 @@ def test_from_an_empty_folder_to_a_taught_task_that_is_there_after_a_restart(pag
     for power, name in ((None, "idle"), (500, "running")):  # the first value was sent before the task was made
         if power:
             client.publish(POWER["mqtt"], {"power": power})
-            client.trigger("washer")
+            client.trigger("washer")  # or a second tap so soon would correct the first
         page.locator("#now").get_by_role("button", name=name).click()
         expect(page.locator("#toast")).to_contain_text(f"Learnt “{name}”")
     hub.wait_until_learnt()
@@ -132,3 +132,17 @@ def test_stretches_marked_on_the_history_give_a_sensor_that_works_at_once(page, 
     with closing(Client(broker)) as client:
         wait_until(lambda: client.trigger("washer")["class"] == "idle")
     assert not [*hub.folder.glob(".learning*")]
+
+
+def test_a_phone_that_is_ticked_gets_the_questions(page, unstarted, broker, client, home_assistant):
+    phone, _ = home_assistant.add_phone("pixel_7"), home_assistant.add_phone("tablet")
+    token = {"HB_HOME_ASSISTANT_TOKEN": home_assistant.token}
+    hub = unstarted.start("--broker", broker.url, "--home-assistant", home_assistant.url, env=os.environ | token)
+    hub.create()
+    page.goto(f"{hub.url}/tasks/washer/settings")
+    page.get_by_label("pixel 7").check()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#notice")).to_contain_text("Saved")
+    client.publish("hb/washer/set", {"budget": "all"})
+    wait_until(lambda: decision_at(client, 500) and home_assistant.notifications)
+    assert {each["phone"] for each in home_assistant.notifications} == {phone}

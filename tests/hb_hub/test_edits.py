@@ -68,10 +68,13 @@ def test_removing_a_task_keeps_the_comments_of_the_next(folder):
 
 
 @pytest.mark.parametrize("task", ["washer", "office"])
-def test_quiet_hours_come_and_go(folder, task):
-    edited(folder, edits.set_asking, task, "5/day", "23:00-06:00").write(folder)
+def test_quiet_hours_and_phones_come_and_go(folder, task):
+    expected = f'{GATEWAY}budget = "5/day"\n[home_assistant]\nurl = "http://127.0.0.1:1"\ntoken_file = "token"\n'
+    (folder / "gateway.toml").write_text(expected)
+    (folder / "token").write_text("token")
+    edited(folder, edits.set_asking, task, "5/day", "23:00-06:00", ["mobile_app_a"]).write(folder)
     assert Draft(folder).check().gateway.table["task"][task]["teaching"]["quiet_hours"] == "23:00-06:00"
-    assert edited(folder, edits.set_asking, task, "5/day", "").gateway.tasks[task].teaching.quiet_hours is None
+    assert edited(folder, edits.set_asking, task, "5/day", "", []).gateway.table == tomllib.loads(expected)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import socket
 from contextlib import closing
 from types import SimpleNamespace
 
+import pytest
+
 from hb_lab.local_broker import free_port
 from tests.support.client import Client
 from tests.support.hub import DOOR, decision_at
@@ -19,8 +21,7 @@ def test_the_other_programs_run_its_files_and_its_state(hub, client, programs):
     hub.teach(client, EXAMPLES)
     assert hub.process.stop() == 0
     programs.start("hb-aggregator", "run", hub.folder / "gateway.toml")
-    programs.start("edge-agent", "run", hub.folder / "agent.toml")
-    programs.wait_until_online("washer", task="washer", config=hub.folder / "gateway.toml")
+    programs.start("edge-agent", "run", hub.folder / "agent.toml").wait_for_log("joined the task")
     assert [decision_at(client, power)["votes"]["washer"] for power in (480, 0)] == ["running", "idle"]
 
 
@@ -93,10 +94,16 @@ def test_a_removed_task_leaves_only_a_backup_that_restores_it(unstarted, broker,
     assert decision_at(client, 480)["votes"] == {"washer": "running"}
 
 
-def test_without_a_broker_it_starts_one_on_loopback(unstarted, programs):
+@pytest.mark.parametrize("name", ["Mosquitto", "amqtt"])
+def test_without_a_broker_it_starts_one_on_loopback(unstarted, programs, name):
     port = free_port()
-    default_port = f"from hb_runtime.mqtt import broker; broker._PORTS['mqtt'] = {port}"
-    hub = unstarted.start(prelude=default_port)
+    prelude = f"from hb_runtime.mqtt import broker; broker._PORTS['mqtt'] = {port}"
+    if name == "amqtt":
+        prelude += "; from hb_lab import local_broker; local_broker.find_mosquitto = lambda: None"
+    hub = unstarted.start(prelude=prelude)
+    assert f"started a broker ({name}) at mqtt://127.0.0.1:{port}" in hub.process.log
+    second = hub.command(["run", "other", "--web", f"127.0.0.1:{free_port()}"], prelude)
+    assert "add --broker" in programs.run(*second, code=1).stderr
     with closing(Client(SimpleNamespace(host="127.0.0.1", port=port))) as client:
         hub.create()
         hub.teach(client, EXAMPLES)

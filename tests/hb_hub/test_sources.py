@@ -51,3 +51,15 @@ def test_entities_have_live_values_and_a_lost_home_assistant_is_named(unstarted,
     wait_until(lambda: hub.sources("cellar")["sources"][0]["value"] == "500 W")
     home_assistant.stop()
     assert "Home Assistant" in wait_until(lambda: hub.sources()["problems"])[0]
+
+
+def test_a_refused_token_is_not_tried_again_and_again(unstarted, broker, home_assistant):
+    """Home Assistant may ban an address for failed logins."""
+    options = ("--broker", broker.url, "--home-assistant", home_assistant.url)
+    impatient = "import hb_hub.sources; hb_hub.sources.ENTITIES_LAST = 0"
+    hub = unstarted.start(*options, prelude=impatient, env=os.environ | {"HB_HOME_ASSISTANT_TOKEN": "wrong"})
+    hub.create()
+    for _ in range(3):
+        assert "refused the token" in hub.sources()["problems"][0]
+        assert hub.ask("/tasks/washer/settings").status == 200
+    assert home_assistant.connections == 1

@@ -56,8 +56,7 @@ class RunningHub(Served):
     def teach(self, client, examples, task="washer"):
         """Each example is the washer's power and its class."""
         for power, name in examples:
-            client.publish(POWER["mqtt"], {"power": power})
-            assert client.answer({"round": client.trigger(task)["round"], "class": name}, task)["ok"]
+            assert client.answer({"round": decision_at(client, power, task)["round"], "class": name}, task)["ok"]
         self.wait_until_learnt(task)
 
     def wait_until_learnt(self, task="washer"):
@@ -69,5 +68,8 @@ class RunningHub(Served):
 
 
 def decision_at(client, power, task="washer"):
+    """The key tells this round from a timed one that opened before the value was sent."""
+    key = f"after message {(since := len(client.heard))}"
     client.publish(POWER["mqtt"], {"power": power})
-    return client.trigger(task)
+    client.publish(f"hb/{task}/trigger", {"key": key})
+    return client.wait_for(f"hb/{task}/decision", lambda decision: decision.get("key") == key, since)

@@ -6,14 +6,18 @@ import { ask, byId, copyOf } from "./shared.js";
 const HOUR = 3600; // all times are in seconds since the epoch
 const SHORTEST_DRAG = 4; // pixels
 
+const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit" });
+const DAY = new Intl.DateTimeFormat([], { weekday: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+
+const endOf = ({ from, to }) => (to - from < 20 * HOUR ? CLOCK : DAY).format(1000 * to);
 const asInput = (time) => new Date(1000 * time - 60000 * new Date(1000 * time).getTimezoneOffset()).toISOString().slice(0, 16);
 
 export class Marking {
   #marks = []; // each has `from`, `to`, and the field that names its class, so that it follows a change of name
-  #sources = [];
   #data = null;
   #brush = null;
   #end = Infinity; // of what the chart shows
+  #shown = 24 * HOUR; // its length
   #asked = "[]";
 
   constructor(classFields) {
@@ -26,7 +30,7 @@ export class Marking {
     byId("add-mark").onclick = () => {
       this.#marks.push({ field: this.#brush, from: this.#end - HOUR, to: this.#end });
       this.draw();
-      byId("marks").lastElementChild.querySelector("input").focus();
+      byId("marks").lastElementChild.querySelector("details").open = true;
     };
     addEventListener("resize", () => this.#data && this.#drawCharts());
   }
@@ -39,11 +43,10 @@ export class Marking {
     return HOUR * byId("zoom").value;
   }
 
-  #shown = 24 * HOUR;
-
   async show(sources) {
-    this.#sources = sources.filter((source) => source.sensor.entity);
-    const entities = this.#sources.map((source) => source.sensor.entity), asked = JSON.stringify(entities);
+    const recorded = sources.filter((source) => source.sensor.entity);
+    byId("unrecorded").hidden = !sources.some((source) => source.sensor.mqtt);
+    const entities = recorded.map((source) => source.sensor.entity), asked = JSON.stringify(entities);
     if (asked === this.#asked) return;
     this.#asked = asked;
     byId("history").hidden = !entities.length;
@@ -53,7 +56,7 @@ export class Marking {
     this.#data = data.series ? data : null;
     byId("history-state").textContent = data.message ?? "";
     byId("marking").hidden = !this.#data;
-    data.series?.forEach((series, at) => (series.title = this.#sources[at].title));
+    data.series?.forEach((series, at) => (series.title = recorded[at].title));
     this.draw();
   }
 
@@ -126,10 +129,13 @@ export class Marking {
     const row = copyOf("mark");
     row.querySelector("span").classList.add(this.#hue(mark.field));
     row.querySelector("bdi").textContent = mark.field.value;
+    const showTimes = () => (row.querySelector("small").textContent = `${DAY.format(1000 * mark.from)} to ${endOf(mark)}`);
+    showTimes();
     for (const input of row.querySelectorAll("input")) {
       input.value = asInput(mark[input.name]);
       input.onchange = () => {
         if (input.value) mark[input.name] = new Date(input.value) / 1000;
+        showTimes();
         this.#drawCharts();
       };
     }

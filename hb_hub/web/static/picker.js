@@ -27,6 +27,10 @@ export class Picker {
     return [...this.#chosen.values()];
   }
 
+  get #query() {
+    return String(new URLSearchParams({ q: byId("search").value, start: this.start, task: byId("settings")?.dataset.task ?? "" }));
+  }
+
   choose(source, wanted) {
     const key = keyOf(source.sensor);
     if (wanted) this.#chosen.set(key, source);
@@ -43,13 +47,13 @@ export class Picker {
 
   async #fetch() {
     if (document.hidden || !byId("picker").checkVisibility()) return this.look(PAUSE / 4);
-    const query = String(new URLSearchParams({ q: byId("search").value, start: this.start }));
+    const query = this.#query;
     const mine = (this.#latest = Symbol());
     const found = await ask(`sources?${query}`).catch((error) => ({ problems: [error.message] }));
     if (mine !== this.#latest) return;
     Object.assign(byId("source-problems"), { textContent: found.problems.join(" "), hidden: !found.problems.length });
     if (found.sources) this.#show(found, query);
-    if (query === String(new URLSearchParams({ q: byId("search").value, start: this.start }))) this.look(PAUSE);
+    if (query === this.#query) this.look(PAUSE);
   }
 
   /** Under one search, rows keep their places and newcomers go to the end, so that none moves from under a finger. */

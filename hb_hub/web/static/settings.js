@@ -19,14 +19,15 @@ function confirmed(question) {
 }
 
 for (const form of document.querySelectorAll("form[data-change]")) {
-  const fields = () => Object.fromEntries(new FormData(form)), unedited = JSON.stringify(fields());
+  const entries = () => JSON.stringify([...new FormData(form)]), unedited = entries();
   const guarded = form.querySelector("[data-when-edited]");
-  if (guarded) form.oninput = () => (guarded.disabled = JSON.stringify(fields()) === unedited);
+  if (guarded) form.oninput = () => (guarded.disabled = entries() === unedited);
 
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (form.dataset.confirm && !(await confirmed(form.dataset.confirm))) return;
-    const change = { ...JSON.parse(form.dataset.change), ...fields() };
+    const change = { ...JSON.parse(form.dataset.change), ...Object.fromEntries(new FormData(form)) };
+    if (form.elements.phones) change.phones = new FormData(form).getAll("phones");
     if (change.change === "add-sensors") change.sensors = picker.chosen.map((source) => source.sensor);
     const make = async () => goOn(change.change === "remove-task" ? "" : `${path}/settings`, (await ask(path, change)).done);
     whileBusy(event.submitter, "Saving…", make, (text) => notice(text, true));
