@@ -201,7 +201,9 @@ class GatewayWatch(Observer):
             self.read_log()
             stored = [label.truth for label in self.log if label.round == round]
             promise = 6 if self.host.disk.full else 1
-            expect(truth in (stored or [None]), promise, f"an answer for round {round} has a receipt but is not synced")
+            if receipt["status"] == "repeated" or not stored:  # a retried withdrawal may be older than the first label
+                stored.append(None)
+            expect(truth in stored, promise, f"an answer for round {round} has a receipt but is not synced")
         elif receipt["status"] == "not-stored":
             self._network.tally["answers refused for a full disk"] += 1
             expect("full" in receipt["error"], 6, f"a refusal does not name its cause: {receipt['error']}")
