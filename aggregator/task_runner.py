@@ -18,6 +18,7 @@ from .core.task import TaskCore
 from .store import MIGRATIONS, TaskStore, path_of
 
 SHOW_AFTER = 0.05  # seconds from a change until readers see it
+STATUS_EVERY = 60.0  # seconds between stored reports while nobody reads; only a killed gateway's is ever seen
 SHOW_RATE = 25  # tasks that a gateway shows in a second, at most; each showing is a commit of some 30 KB
 
 
@@ -40,8 +41,8 @@ class TaskRunner:
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
         self._hold_back, self._stored_report = env.hold_back, b""
-        self._show_at = math.inf
-        self._show()
+        self._show_at, self._log_status_at = math.inf, 0.0
+        self._show(env.now())
 
     def connected(self, now: float) -> None:
         self._act(self._task.connected, now)
@@ -59,21 +60,23 @@ class TaskRunner:
         if now >= self._task.next_wake():
             self._act(self._task.wake, now)
         if now >= self._show_at:
-            self._show()
+            self._show(now)
 
     def stop(self, now: float) -> None:
         self._task.stop(now)
         self._hold_back = lambda commit: False
-        self._show()
+        self._show(now)
 
     def _act(self, action: Callable[..., None], *arguments: Any) -> None:
         self._show_at = min(self._show_at, arguments[-1] + self._show_after)
         action(*arguments)
 
-    def _show(self) -> None:
+    def _show(self, now: float) -> None:
         self._show_at = math.inf
         report, unread = self._task.report(), self._hold_back(self._commit)
-        self._put(report | {"dropped": {}} if unread else report)  # a flood that nobody watches costs no write
+        if not unread or now >= self._log_status_at:
+            self._log_status_at = now + STATUS_EVERY
+            self._put(report)
         if not unread:
             self._task.health.save()
         self._store.db.flush(routine=unread)
