@@ -106,7 +106,7 @@ def virtual(days: float, hours: int) -> None:
             site.run(int(days * DAY), 0, labels=True)
             for case, (rate, labels) in CASES.items():
                 before = psutil.Process().io_counters().write_bytes
-                site.run(seconds := 3600 if rate else hours * 3600, rate, labels)
+                site.run(seconds := hours * 3600, rate, labels)
                 show(case, {"both": psutil.Process().io_counters().write_bytes - before}, seconds)
 
 

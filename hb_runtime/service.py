@@ -60,7 +60,7 @@ class Service:
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
             signal.signal(signal.SIGHUP, self._on_signal)
         start_logging()
-        with suppress(ImportError, ValueError, OSError):  # each database takes four descriptors
+        with suppress(ImportError, ValueError, OSError):  # each database takes five descriptors
             import resource
 
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -140,6 +140,8 @@ class OnDisk:
             self._copier.join(timeout=2)
         if healthy and self._copy_wanted and not (self.scratch or self._is_copying()) and self._size() < QUICKLY_COPIED:
             self._copy()
+        if self.redo:
+            self.redo.close()
         self._drop_memory_copy()
         self._alarm.close()
         if self._lock:

@@ -63,10 +63,12 @@ class LazyCommits:
         self._lock.close()
 
     def _is_watched(self) -> bool:
-        if not self._signal.exists():
+        try:
+            return _age(self._signal) < WATCHED_FOR
+        except FileNotFoundError:
             self._signal.touch()
             os.utime(self._signal, (0, 0))
-        return _age(self._signal) < WATCHED_FOR
+            return False
 
 
 def _age(signal: Path) -> float:

@@ -11,6 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from typing import Protocol
 
@@ -25,6 +26,7 @@ Statement = tuple[str, tuple[object, ...]]
 
 _MARK = "SELECT data FROM named WHERE name = 'commit'"
 _SET_MARK = "INSERT INTO named VALUES ('commit', ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=float)  # for numpy's float, which SQLite takes as it is
 _DECODER = msgspec.msgpack.Decoder(tuple[bytes, list[Statement]])
 
 
@@ -45,17 +47,16 @@ class RedoFile:
 
     def __init__(self, database: Path, limit: Callable[[], float]) -> None:
         self._database, self._path, self._limit = database, state_files.beside(database, "-redo"), limit
+        self._file: FileIO | None = None  # stays open, as opening takes longer than appending
         self.room = 0.0
 
     def append(self, data: bytes, *, sync: bool) -> None:
-        with self._path.open("r+b") as file:
-            file.seek(0, os.SEEK_END)
-            file.write(data)
-            file.flush()
-            if sync and sys.platform == "darwin":
-                fcntl.fcntl(file, fcntl.F_FULLFSYNC)  # a plain sync stops at the drive's cache
-            elif sync:
-                os.fsync(file.fileno())
+        if not self._file or self._file.write(data) != len(data):
+            raise OSError("the redo log cannot be written")
+        if sync and sys.platform == "darwin":
+            fcntl.fcntl(self._file, fcntl.F_FULLFSYNC)  # a plain sync stops at the drive's cache
+        elif sync:
+            os.fsync(self._file.fileno())
         self.room -= len(data)
 
     def read(self) -> bytes:
@@ -63,10 +64,16 @@ class RedoFile:
 
     def clear(self) -> None:
         is_new = not self._path.exists()
-        self._path.write_bytes(b"")
+        self.close()
+        self._file = FileIO(self._path, "w")
         if is_new:
             state_files.sync_folder(self._path.parent)
         self.room = self._limit()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
 
 
 def read(database: Path) -> bytes:
@@ -82,7 +89,8 @@ def new_mark(db: sqlite3.Connection) -> bytes:
 
 
 def record(mark: bytes, statements: Sequence[Statement]) -> bytes:
-    data = zlib.compress(msgspec.msgpack.encode((mark, statements), enc_hook=_as_number), 1, wbits=10)  # has a checksum
+    packer = zlib.compressobj(1, wbits=10, memLevel=3)  # adds a checksum; larger tables are slow to set up
+    data = packer.compress(_ENCODER.encode((mark, statements))) + packer.flush()
     return len(data).to_bytes(4) + data
 
 
@@ -116,8 +124,3 @@ def _records(log: bytes) -> Iterator[tuple[bytes, list[Statement]]]:
         while at < len(log):
             start, at = at + 4, at + 4 + int.from_bytes(log[at : at + 4])
             yield _DECODER.decode(zlib.decompress(log[start:at]))
-
-
-def _as_number(value: float) -> float:
-    """For numpy's float, which SQLite takes as it is."""
-    return float(value)
