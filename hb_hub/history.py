@@ -25,6 +25,7 @@ from .state import files_of
 
 DAYS = 10  # what Home Assistant's recorder keeps by default
 STEP = 120  # seconds of the chart that share one lowest and one highest value
+SHORTEST = 7200  # seconds of a chart
 LEAD = 86_400  # seconds before the first mark that are played too, so that the learner knows what led up to it
 WORDS_SHOWN = 4  # of an entity whose states are words
 
@@ -40,7 +41,7 @@ class Mark(msgspec.Struct, forbid_unknown_fields=True):
 def chart(configs: Configs, entities: Sequence[str]) -> dict[str, Any]:
     """One series for each entity, in their order. Raises Failure."""
     recorded, end = _read(configs, entities), time.time()
-    start = min(states[0].time for states in recorded.values() if states) // STEP * STEP
+    start = min(end - SHORTEST, *(states[0].time for states in recorded.values() if states)) // STEP * STEP
     series = [_series(recorded[entity], start, end) for entity in entities]
     return {"start": start, "end": end, "step": STEP, "series": series}
 

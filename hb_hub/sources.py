@@ -21,7 +21,10 @@ SHOWN = 50  # sources in one answer
 VALUE_LENGTH = 40  # characters; a longer text is no reading, and is not shown
 ENTITIES_LAST = 2.0  # seconds for which Home Assistant's answer serves
 
-_SECRET = re.compile(r"passw|passphrase|(?<![a-z])(pass|pwd|psk|pin|auth|code)(?![a-z])|secret|token|credential|key\b")
+_SECRET = re.compile(
+    r"passw|passphrase|secret|token|credential|(?<![a-z])(pass|pwd|psk|auth|key)(?![a-z])|(?<![a-z])pin(?![a-z]|.?\d)"
+    r"|(api|access|auth|network|private|encryption)key|(pass|pin|lock|alarm|access|door|user).?code"
+)
 _LOGIN_IN_URL = re.compile(r"://\S*@")
 _HOUSEKEEPING = re.compile(r"linkquality|battery|rssi|uptime|last_seen|firmware|update|availability|backup|/lwt|wifi")
 _NO_STATE = ("automation", "button", "conversation", "notify", "scene", "script", "stt", "todo", "tts", "update")

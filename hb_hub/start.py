@@ -51,6 +51,8 @@ def _run(draft: Draft, web: Web | None = None, wrap: Wrapper = lambda app: app) 
         listener = stack.enter_context(listen(web))
         if "broker" not in draft.gateway:
             stack.enter_context(_own_broker(configs.gateway.broker.port))
+            if configs.gateway.home_assistant:
+                log.warning("tasks appear in Home Assistant only over its own broker; name that with --broker")
         configs.write(configs.folder)
         hub = Hub(configs, service)
         sources = stack.enter_context(closing(Sources(configs)))

@@ -26,8 +26,11 @@ def source(page, title):
 def test_from_an_empty_folder_to_a_taught_task_that_is_there_after_a_restart(page, hub, client):
     client.publish(POWER["mqtt"], {"power": 0.5, "linkquality": 90})
     page.goto(hub.url)
+    held = []
+    page.route("**/new-task.js", lambda route: held.append(route))  # a slow line, on which the first tap comes first
     page.get_by_role("link", name="New task").click()
     page.get_by_text("An appliance").click()
+    held[0].continue_()
     page.get_by_role("button", name="Remove this class").last.click()
     page.get_by_role("searchbox").fill("washer pow")
     client.publish(POWER["mqtt"], {"power": 0.7})
@@ -71,12 +74,14 @@ def test_each_setting_can_be_changed_and_a_refusal_says_why(page, hub, client):
     expect(notice).to_contain_text("Removed")
     assert hub.table("agent.toml")["agent"]["washer"]["sensor"] == {"washer_door_contact": DOOR}
 
+    expect(page.locator("[inert]")).to_have_count(0)
     for name, outcome in (("idle", "Nothing was changed"), (MARKUP, "with all its labels")):
         page.get_by_label("The name of running").fill(name)
         page.keyboard.press("Enter")
         expect(notice).to_contain_text(outcome)
     assert hub.status()["labels_by_class"] == {"idle": 1, MARKUP: 1}
 
+    expect(page.locator("[inert]")).to_have_count(0)
     page.get_by_label("Budget").select_option("3/day")
     page.get_by_role("button", name="Save").click()
     expect(notice).to_contain_text("Saved")

@@ -78,7 +78,7 @@ def test_no_page_shows_a_secret(unstarted, broker, client, home_assistant, progr
     hub = unstarted.start(*options, env=os.environ | secrets)
     login = {"Authorization": "Bearer the-token-of-the-page"}
     settings = {"wifi": {"password": "of-the-wifi"}, "apiKey": "of-the-cloud", "feed": "rtsp://me:in-a-url@cam"}
-    client.publish("camera/settings", settings | {"note": "the-broker-password", "lux": 7}, retain=True)
+    client.publish("camera/settings", settings | {"note": "the-broker-password", "error_code": 7}, retain=True)
     client.publish("alarm/pin", "918273", retain=True)
     client.publish("zigbee2mqtt/bridge/info", {"network": "of-zigbee"}, retain=True)
     client.publish("last/one", "1", retain=True)
@@ -92,7 +92,7 @@ def test_no_page_shows_a_secret(unstarted, broker, client, home_assistant, progr
     assert {reply.status for reply in shown} == {200}
     shown.append(hub.ask("/api/hub/tasks/washer", {"change": "remove-task"}, **login))
     everything = "".join(reply.text for reply in shown)
-    assert '"lux"' in everything and "by_hand" in everything
+    assert '"error_code"' in everything and "by_hand" in everything
     hidden = "the-broker|the-token|stand-in|in-a-command|typed-in|of-the-|in-a-url|918273|of-zigbee"
     assert not re.findall(hidden, everything)
     assert home_assistant.token not in str(hub.texts()) + hub.process.log

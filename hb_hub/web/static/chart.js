@@ -19,7 +19,7 @@ function line(data, series, view, x, top, height) {
   let path = "", joined = false;
   series.steps.slice(first, last + 1).forEach((step, at) => {
     const left = x(data.start + (first + at) * data.step).toFixed(1);
-    if (step) path += `${joined ? "H" + left + "V" : "M" + left + " "}${y(step[0])}V${y(step[1])}`;
+    if (step) path += `${joined ? "V" : "M" + left + " "}${y(step[0])}V${y(step[1])}H${x(data.start + (first + at + 1) * data.step).toFixed(1)}`;
     joined = Boolean(step);
   });
   return shape("path", { d: path, class: "series" });

@@ -56,7 +56,10 @@ function refuse(text) {
   Object.assign(byId("refusal"), { textContent: text, hidden: false }).scrollIntoView({ block: "center" });
 }
 
-for (const radio of form.elements.start) radio.onchange = () => startFrom(radio);
+for (const radio of form.elements.start) {
+  radio.onchange = () => startFrom(radio);
+  if (radio.checked) startFrom(radio); // on a slow line, before this script had come
+}
 
 byId("add-class").onclick = () => {
   addClass("").focus();

@@ -8,6 +8,7 @@ const path = `tasks/${encodeURIComponent(byId("settings").dataset.task)}`;
 const present = [...document.querySelectorAll("[data-sensor]")].map((line) => JSON.parse(line.dataset.sensor));
 const picker = byId("picker") && new Picker(() => (byId("add").disabled = !picker.chosen.length), present.filter(Boolean));
 picker?.look();
+byId("settings").inert = false; // until now a form would have been sent without this script
 
 /** Not the browser's own box, which an app's web view may never show. */
 function confirmed(question) {
