@@ -23,6 +23,7 @@ from protocol.payloads import as_value
 from .config_files import AGENTS, GATEWAY, Configs
 from .state import files_of
 
+SCRATCH = ".learning-"  # begins the name of the folder that a history is learnt in
 DAYS = 10  # what Home Assistant's recorder keeps by default
 STEP = 120  # seconds of the chart that share one lowest and one highest value
 SHORTEST = 7200  # seconds of a chart
@@ -65,7 +66,7 @@ def teach(configs: Configs, task: str, marks: Sequence[Mark], progress: Callable
     }
     recorded_lines = {name: {"mqtt": "history"} if "entity" in line else line for name, line in lines.items()}
     tables = {agent: {"task": task, "sensor": recorded_lines}}  # so that the worker needs no token
-    with TemporaryDirectory(prefix=".learning-", dir=configs.folder) as name:
+    with TemporaryDirectory(prefix=SCRATCH, dir=configs.folder) as name:
         scratch = Path(name)
         (scratch / GATEWAY).write_text(tomli_w.dumps({"task": {task: configs.gateway.table["task"][task]}}), "utf-8")
         (scratch / AGENTS).write_text(tomli_w.dumps({"agent": tables}), "utf-8")

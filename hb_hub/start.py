@@ -1,6 +1,7 @@
 """From a command's options to a running hub: its files, its broker and its page."""
 
 import logging
+import shutil
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,6 +17,7 @@ from hb_runtime.store import state_files
 
 from . import edits
 from .config_files import Draft
+from .history import SCRATCH
 from .hub import Hub
 from .sources import Sources
 from .web import ingress
@@ -48,6 +50,8 @@ def _run(draft: Draft, web: Web | None = None, wrap: Wrapper = lambda app: app) 
         raise BadInput(f"{configs.gateway.path}: web: the hub needs its page; remove that line, or give --web")
     with ExitStack() as stack:
         stack.enter_context(_holding(configs.folder))
+        for left in configs.folder.glob(f"{SCRATCH}*"):  # by a hub that was stopped while it learnt
+            shutil.rmtree(left)
         listener = stack.enter_context(listen(web))
         if "broker" not in draft.gateway:
             stack.enter_context(_own_broker(configs.gateway.broker.port))

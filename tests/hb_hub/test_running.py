@@ -64,7 +64,9 @@ def test_the_budget_and_a_pause_last_over_a_restart(hub, client):
     hub.change("set-asking", budget="10/day")  # which the file had all along
     hub.change("pause", paused=True)
     hub.process.stop()
+    (unfinished := hub.folder / ".learning-cut-short").mkdir()
     assert ">Resume<" in hub.start().ask("/tasks/washer/settings").text
+    assert not unfinished.exists()
     assert (hub.status()["budget"], hub.status()["paused"]) == ("10/day", True)
 
 
