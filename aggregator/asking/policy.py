@@ -37,7 +37,7 @@ CHANGED = 1.2
 NEW_GUESS = 1.5  # the decision is not the class last asked about or told
 ON_ITS_WAY = -2.5  # an answer is due that would speak for this round too
 IGNORED = -1.0  # for each question since the last label
-PRICE, PRICE_IF_EMPTY = -4.0, 3.5
+PRICE, PRICE_IF_EMPTY = -3.0, 2.5
 CONTRADICTED_RATE, UNFORESEEN_RATE = 0.05, 0.3  # the weight of a new answer in each share
 UNFORESEEN_FADE = 0.002  # at each answer that names the same class again
 STRANGE_ROUNDS = 3  # for which readings must stay unusual and unlike any label; one is enough with an alarm
@@ -148,12 +148,9 @@ class Asker:
         risk = unsure * (history.contradictions + 0.002) + UNFORESEEN * rho * history.unforeseen**3 * waited**2
         risk += YOUTH**history.answers * novelty + (history.strange >= STRANGE_ROUNDS) + suspicion**SUSPECT_POWER
         worth = math.log(risk) + WAIT * math.log(min(waited, LONGEST_WAIT) + SHORTEST_WAIT)
-        new = probs.index(max(probs)) != history.known
-        worth += rho * (
-            NEW_GUESS * new
-            + ON_ITS_WAY * history.waiting
-            + IGNORED * max(0, history.silence.questions - history.waiting)
-        )
+        new: bool = probs.index(max(probs)) != history.known
+        ignored = max(0, history.silence.questions - history.waiting)
+        worth += rho * (NEW_GUESS * new + ON_ITS_WAY * history.waiting + IGNORED * ignored)
         return worth - CHANGED * math.expm1(-history.hazards)
 
     def dump(self) -> Plain:

@@ -20,6 +20,7 @@ from protocol.votes import Event
 from .feature_stats import Scale
 
 ON = 0.05  # of the way from a number's floor to its usual level, above which it is on
+NEAR_ZERO = 0.1  # of its usual level; a number with a higher floor is no switch
 FLOOR_RATE = 0.05  # weight of a resting value in the floor
 WINDOW = 1000  # values over which the level and the shares of rounds are measured
 LONGEST = 10_000  # rounds; a longer silence says no more
@@ -30,7 +31,7 @@ LOG_ROUNDS = 3.0, 2.0  # the middle and the spread of `rest` and `quiet`
 class Switch(Struct):
     """Reads one sensor as on or off.
 
-    A switch or a text fires when it changes. A number that rests at a floor in most rounds, as a power or a noise level
+    A switch or a text fires when it changes. A number that rests near zero in most rounds, as a power or a flow
     does, fires when it leaves that floor or comes back. Any other number never fires.
     """
 
@@ -45,7 +46,7 @@ class Switch(Struct):
 
     @property
     def fires(self) -> bool:
-        return not self.numeric or self.resting > 0.5
+        return not self.numeric or (self.resting > 0.5 and abs(self.floor) < NEAR_ZERO * self.level)
 
     def report(self, value: float | str, round: int) -> bool:
         """Whether this value is an event."""

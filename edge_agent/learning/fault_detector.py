@@ -21,7 +21,7 @@ from .baseline import Baseline
 
 LIMIT, LIMIT_SPREAD, LIMIT_TAIL = 3.3, 0.15, 0.05  # deviations; of its logarithm; of the peak, for every high limit
 DOUBTFUL = 0.05
-BASE_RATE_WEIGHT = 0.5  # people label faults more readily than normal rounds, so the base rate counts for less
+BASE_RATE_WEIGHT = 0.35  # people label faults more readily than normal rounds, so the base rate counts for less
 USUAL = 3.0  # deviations; only a round under this is learnt as normal, so a lasting fault never is
 FAR, WIDER = 3.5, 3.0  # a label this many deviations out stands for its surroundings, so many times as wide
 RUN_RATE, RUN_BONUS = 0.2, 2.0  # a run of alarms lowers the limit by up to this many deviations

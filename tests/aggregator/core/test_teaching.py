@@ -246,7 +246,9 @@ def test_quiet_hours_move_the_budget_into_the_waking_day(site, office):
     office(
         'every = "2m"\nlearner = "uniform"\nbudget = "60/day"\nspot_checks = 1\nteaching.quiet_hours = "20:00-08:00"'
     )
-    site.world.run(2 * 24 * HOUR)
+    for _ in range(48):
+        site.world.run(HOUR)
+        site.answer({"class": "empty"})  # or the questions would stop
     hours = [datetime.fromisoformat(each["time"]).astimezone().hour for each in site.all("question")]
     assert all(8 <= hour < 20 for hour in hours)
     assert 100 <= len(hours) <= 20 + 120
