@@ -6,6 +6,7 @@ one, and a table whose last column is `checksum` has one of each row.
 
 import sqlite3
 import zlib
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -59,10 +60,11 @@ def is_sound(path: Path, migrations: Migrations) -> bool:
 
 def passes(db: sqlite3.Connection, version: int, migrations: Migrations) -> bool:
     """Whether an open database is a sound one of that format. Damage may also raise sqlite3.Error."""
-    if version <= 0 or not _has_schema(db, migrations[:version]):
+    if version <= 0 or not _has_schema(db, migrations[:version]) or not state_files.has_sound_structure(db):
         return False
-    if db.execute("PRAGMA main.integrity_check(1)").fetchone() != ("ok",):
-        return False
+    if version < len(migrations):  # it may lack checksums, and text that is no longer UTF-8 would stop its migration
+        for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+            deque(db.execute(f'SELECT * FROM "{table}"'), maxlen=0)
     for (table,) in db.execute(_WITH_CHECKSUMS).fetchall():
         if any(checksum(row[:-1]) != row[-1] for row in db.execute(f"SELECT * FROM main.{table}")):
             return False

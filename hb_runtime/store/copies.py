@@ -61,6 +61,9 @@ def _update(path: Path, good: Path, migrations: Migrations) -> bool:
         db.executescript("PRAGMA fullfsync = ON; PRAGMA secure_delete = OFF; PRAGMA live.cache_size = -64; BEGIN")
         if db.execute("PRAGMA user_version").fetchone()[0] != len(migrations):
             return False
+        changed = db.execute("SELECT sql FROM main.sqlite_schema EXCEPT SELECT sql FROM live.sqlite_schema").fetchall()
+        if changed or not state_files.has_sound_structure(db, "live"):  # misread rows would pass for sound in the copy
+            return False
         for (table,) in db.execute("SELECT name FROM live.sqlite_schema WHERE type = 'table'").fetchall():
             names = ["rowid", *(f'"{each[1]}"' for each in db.execute(f'PRAGMA live.table_info("{table}")'))]
             columns, same = ", ".join(names), " AND ".join(f"old.{name} IS new.{name}" for name in names)

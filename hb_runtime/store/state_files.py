@@ -75,6 +75,11 @@ def is_damage(error: Exception) -> bool:
     return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "decode to UTF-8" in str(error)
 
 
+def has_sound_structure(db: sqlite3.Connection, schema: str = "main") -> bool:
+    """Whether every page is in order, and each index agrees with its table. Damage may also raise sqlite3.Error."""
+    return db.execute(f"PRAGMA {schema}.integrity_check(1)").fetchall() == [("ok",)]
+
+
 def is_outside_fault(error: Exception) -> bool:
     """Whether the cause is the disk or another program, and not what the file holds."""
     return code_of(error) in (getattr(sqlite3, f"SQLITE_{name}") for name in _OUTSIDE_FAULTS)
@@ -136,7 +141,9 @@ def copy(path: Path, target: Path, finish: Callable[[Path], bool] = lambda _: Tr
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.unlink(missing_ok=True)
         with closing(read(path)) as source:
-            source.execute("VACUUM INTO ?", (str(partial.absolute()),))  # reads every table, and fails on damage
+            if not has_sound_structure(source):  # VACUUM reports some damage as a full disk
+                raise sqlite3.DatabaseError("it is damaged")
+            source.execute("VACUUM INTO ?", (str(partial.absolute()),))
         with closing(connect(partial)) as made:
             mark = f"PRAGMA application_id = {COPY_MARK}"  # its commit syncs the whole file
             made.executescript(f"PRAGMA journal_mode = OFF; PRAGMA fullfsync = ON; {mark}")

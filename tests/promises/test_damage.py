@@ -14,6 +14,7 @@ from hb_runtime.errors import Failure
 from hb_runtime.store import copies
 from hb_runtime.store.database import Database
 from hb_runtime.store.on_disk import OnDisk
+from hb_runtime.store.state_files import Damaged
 from tests.support.rooms import rows
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1/state/tasks/office.db"
@@ -62,6 +63,22 @@ def test_damage_while_running_leaves_the_good_copy_alone_and_stops_the_program(p
     assert good.read_bytes() == before and content(path) == whole
 
 
+def test_no_flipped_bit_reaches_the_good_copy_or_takes_rows_out_of_it(path):
+    good, data, draw = Path(f"{path}.good"), path.read_bytes(), random.Random(1)
+    before, refused = [rows(good, f"SELECT * FROM {table}") for table in TABLES], 0
+    row_counts = [(page + 4, bit) for page in range(4096, len(data), 4096) for bit in (0, 3)]  # in each page's header
+    primary_key = data.index(b"PRIMARY KEY, kind"), 4
+    anywhere = [(at, 0) for at in draw.sample([at for at, byte in enumerate(data) if byte], 50)]
+    for at, bit in [*row_counts, primary_key, *anywhere]:
+        path.write_bytes(flipped(data, at, bit))
+        try:
+            copies.renew(path, good, MIGRATIONS)
+        except Damaged:
+            refused += 1
+        assert [rows(good, f"SELECT * FROM {table}") for table in TABLES] == before, (at, bit)
+    assert refused > 50
+
+
 def test_a_good_copy_is_renewed_in_place_unless_it_is_damaged_itself(path):
     good = Path(f"{path}.good")
     for in_place in (True, False):
@@ -82,3 +99,13 @@ def test_a_decision_that_was_damaged_in_format_1_costs_no_label(tmp_path):
     with closing(Database(OnDisk(path, MIGRATIONS))) as db:
         assert TaskStore(db).last_label() == 24
         assert "lost" in TaskStore(db).open_questions(1)[0].detail.reason
+
+
+def test_a_label_that_is_no_longer_text_in_format_1_does_not_stop_the_upgrade(tmp_path):
+    path = Path(shutil.copy(FORMAT_1, tmp_path))
+    shutil.copy(path, f"{path}.good")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE labels SET truth = CAST(x'e56d707479' AS TEXT) WHERE number = 3")
+    with closing(Database(OnDisk(path, MIGRATIONS))) as db:
+        assert not db.fault and TaskStore(db).last_label() == 24
+    assert Path(f"{path}.damaged-1").exists()
