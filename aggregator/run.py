@@ -57,7 +57,7 @@ def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthM
     runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
     nodes += home_assistant_link.connect(config, runners, env)
     if config.plcs:
-        plcs.start(lambda task: runners[task].report["serving"])
+        plcs.start(runners)
         nodes.append(plcs)
     return nodes, HealthMonitor(config.tasks, lambda task: runners[task].report, env.now())
 

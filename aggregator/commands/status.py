@@ -47,7 +47,8 @@ def _health(status: Status) -> str:
 
 def _facts(status: Status) -> list[tuple[str, str]]:
     left = "" if status["budget_left"] is None else f", {status['budget_left']} in hand"
-    facts = [("PROBLEM", _problem(status, each)) for each in status["problems"] if each["agent"] is not None]
+    told_apart = ("gateway", "broker", "disk")
+    facts = [("PROBLEM", _problem(status, each)) for each in status["problems"] if each["kind"] not in told_apart]
     facts += [
         ("decision", _decision(status["decision"])),
         ("accuracy", _accuracy(status)),
@@ -73,6 +74,8 @@ def _facts(status: Status) -> list[tuple[str, str]]:
 
 
 def _problem(status: Status, problem: Status) -> str:
+    if problem["kind"] == "plc":
+        return f"{problem['text']}: {status['plc_fault']}"
     sensor = status["agents"][problem["agent"]]["sensors"].get(problem["sensor"])
     dated = sensor and sensor["last_value"] and problem["kind"] != "stuck"
     return f"{problem['text']}; its last value came at {local_time(sensor['last_value'])}" if dated else problem["text"]

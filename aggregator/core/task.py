@@ -126,6 +126,11 @@ class TaskCore:
         """Take a message for `answers_from` that did not come through the broker."""
         self._receive([self._on_labeller], "answers_from", payload, retained, now)
 
+    def note_plc(self, fault: str | None, now: float) -> None:
+        """Take the reason why the task's PLC cannot be written, or None once it can."""
+        self._set_time(now)
+        self.health.note_plc(fault)
+
     def report(self) -> dict[str, Any]:
         """How things stand, as plain data."""
         context, ensemble = self._context, self._stored.ensemble
@@ -147,6 +152,7 @@ class TaskCore:
             "dropped": dict(context.dropped),
             "latency": self._decisions.latency(),
             "fault": context.store.fault or None,
+            "plc_fault": self.health.plc_fault,
         }
 
     def _set_time(self, now: float) -> float:

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import msgspec
 
 from aggregator.config import Config
 from aggregator.core.engine import A_GUESS
+from aggregator.task_runner import TaskRunner
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.devices import DeviceDown, back_off
 from hb_runtime.devices.modbus import Address, Connection, Refused
@@ -42,6 +43,7 @@ class _Output:
     def __init__(self, task: str, settings: PlcSettings, classes: Sequence[str]) -> None:
         self.task, self._settings, self._codes = task, settings, settings.codes_for(classes)
         self.beat = 0
+        self.fault: str | None = None  # why the latest write failed
         self._state = UNKNOWN
         self._about_a_part = self._key_misfits = False
         self._latest = _Result(UNKNOWN, settings.key.words(None) if settings.key else ())
@@ -82,12 +84,12 @@ class _Output:
         except (DeviceDown, Refused) as error:
             if not self._failures:
                 log.warning("%s: cannot write to the PLC: %s. Trying again", self.task, error)
-            self._failures += 1
+            self._failures, self.fault = self._failures + 1, str(error)
             self._retry_at = time.monotonic() + back_off(self._failures)
         else:
             if self._failures:
                 log.info("%s: the PLC is written to again", self.task)
-            self._failures = 0
+            self._failures, self.fault = 0, None
 
     def _show(self, code: int, key: str | None) -> None:
         layout = self._settings.key
@@ -145,7 +147,7 @@ class PlcOutlet(IdleNode):
     def __init__(self, config: Config, send: Callable[..., None]) -> None:
         """Connects to nothing yet. Raises BadInput if the library is missing."""
         self._send, self._beat_at = send, math.inf
-        self._is_serving: Callable[[str], bool] = lambda task: False
+        self._runners: Mapping[str, TaskRunner] = {}
         self._writers: dict[Address, _Writer] = {}
         self._taps: dict[str, tuple[Callable[[bytes], None], _Writer]] = {}
         for task, settings in config.plcs.items():
@@ -156,9 +158,9 @@ class PlcOutlet(IdleNode):
             self._taps[config.topics(task)["state"]] = output.on_state, writer
             self._taps[config.topics(task)["decision"]] = output.on_decision, writer
 
-    def start(self, is_serving: Callable[[str], bool]) -> None:
-        """A task's heartbeat goes on only while `is_serving` says that this gateway is deciding it."""
-        self._is_serving, self._beat_at = is_serving, -math.inf
+    def start(self, runners: Mapping[str, TaskRunner]) -> None:
+        """A task's heartbeat goes on only while this gateway is deciding it. Its runner is told of failed writes."""
+        self._runners, self._beat_at = runners, -math.inf
         for writer in self._writers.values():
             writer.thread.start()
 
@@ -176,7 +178,9 @@ class PlcOutlet(IdleNode):
         self._beat_at = now + BEAT
         for writer in self._writers.values():
             for output in writer.outputs:
-                if self._is_serving(output.task):
+                runner = self._runners[output.task]
+                runner.note_plc(output.fault, now)
+                if runner.report["serving"]:
                     output.on_beat()
                     writer.news.set()
 

@@ -34,7 +34,8 @@ def with_health(status: dict[str, Any], reports: Reports, now: float) -> dict[st
     elif not status["serving"]:  # then nothing is known of the agents
         problems = [Problem("broker", "the gateway has no link to the broker"), *problems_in({}, {}, status["fault"])]
     else:
-        problems = list(problems_in({name: each["online"] for name, each in agents.items()}, reports, status["fault"]))
+        online = {name: each["online"] for name, each in agents.items()}
+        problems = list(problems_in(online, reports, status["fault"], status["plc_fault"]))
     return status | {"agents": agents, "problems": msgspec.to_builtins(problems)}
 
 

@@ -30,6 +30,7 @@ _NOT_YET_RUN: dict[str, Any] = {
     "max_miss_rate": {},
     "dropped": {},
     "fault": None,
+    "plc_fault": None,
 }
 
 
@@ -55,6 +56,7 @@ def status_of(config: Config, task: str, live: dict[str, Any] | None = None, *, 
         "running": running,
         "serving": running and report["serving"],
         "span": report["span"] if running else None,
+        "plc_fault": report["plc_fault"] if running else None,
         "classes": list(settings.classes),
         "rounds": max(report["rounds"], last.count if last else 0),
         "decision": msgspec.to_builtins(decision_of(last)) if last else None,

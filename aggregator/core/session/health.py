@@ -35,7 +35,7 @@ class SensorsReport(Struct):
 
 
 class Problem(Struct):
-    """One thing that is wrong. `kind` is "gateway", "broker", "disk", "offline" or a sensor's health."""
+    """One thing that is wrong. `kind` is "gateway", "broker", "disk", "plc", "offline" or a sensor's health."""
 
     kind: str
     text: str
@@ -43,10 +43,14 @@ class Problem(Struct):
     sensor: str | None = None
 
 
-def problems_in(online: Mapping[str, bool], reports: Mapping[str, SensorsReport], fault: object) -> Iterator[Problem]:
+def problems_in(
+    online: Mapping[str, bool], reports: Mapping[str, SensorsReport], fault: object, plc_fault: object = None
+) -> Iterator[Problem]:
     """The gravest first. No text changes while its problem lasts."""
     if fault:
         yield Problem("disk", "nothing is being stored or learnt")
+    if plc_fault:
+        yield Problem("plc", "the result cannot be written to the PLC")
     for agent in sorted(name for name, there in online.items() if not there):
         yield Problem("offline", f"agent {agent} is offline", agent)
     for agent in sorted(name for name, report in reports.items() if report.unwell and online.get(name)):
@@ -65,6 +69,7 @@ class TaskHealth:
         self.reports = {name: convert(report, SensorsReport) for name, report in stored.items() if report}
         self.due, self._unsaved = math.inf, set[str]()
         self._published: list[Problem] | None = None
+        self.plc_fault: str | None = None
 
     def joined(self, name: str, hello: Hello) -> None:
         earlier = self.reports.get(name, SensorsReport())
@@ -81,6 +86,10 @@ class TaskHealth:
         if unwell or self.reports.get(name, SensorsReport()).unwell:
             self.may_change()
         self._keep(name, SensorsReport(member.capabilities, self._context.wall(), sensors, unwell))
+
+    def note_plc(self, fault: str | None) -> None:
+        self.plc_fault = fault
+        self.may_change()
 
     def save(self) -> None:
         """For a reader in another process. Agents report again after a restart, so nothing else needs it."""
@@ -113,7 +122,7 @@ class TaskHealth:
 
     def _problems(self) -> list[Problem]:
         online = {name: member.online for name, member in self._members.items()}
-        return list(problems_in(online, self.reports, self._context.store.fault))
+        return list(problems_in(online, self.reports, self._context.store.fault, self.plc_fault))
 
     def _keep(self, name: str, report: SensorsReport) -> None:
         self.reports = self.reports | {name: report}

@@ -84,14 +84,17 @@ def test_a_key_apart_from_the_state_is_written_after_it(plc, line, client):
     assert plc.writes()[plc.writes().index(key) - 1] == (110, [9])
 
 
-def test_a_plc_that_restarts_costs_one_line_and_gets_the_present_state(plc, line, client):
+def test_a_plc_that_restarts_is_a_problem_costs_one_line_and_gets_the_present_state(plc, line, client, programs):
     gateway = line(plc.url, "state = 100, heartbeat = 110")
     measure(client, 11)
     wait_until(lambda: plc.get(100) == [OK])
     plc.stop()
     gateway.wait_for_log("cannot write to the PLC")
     assert measure(client, 13) == "bad"
+    client.wait_for("hb/part/health", lambda health: [each["kind"] for each in health["problems"]] == ["plc"])
+    assert "PROBLEM   the result cannot be written to the PLC: " in programs.run("hb-aggregator", "status").stdout
     plc.start()
+    wait_until(lambda: not programs.peek("part")["problems"])
     wait_until(lambda: plc.get(100) == [BAD] and plc.get(110) != [99])
     beat = plc.get(110)
     wait_until(lambda: plc.get(110) > beat)
