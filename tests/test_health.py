@@ -180,3 +180,15 @@ def test_health_is_sent_seldom_and_holds_no_value(site):
     reports = [each for each in map(codec.from_agent, heard) if isinstance(each, Sensors)]
     assert 10 <= len(reports) <= 14
     assert all(each.sensors["co2"].health == "ok" and each.sensors["co2"].age <= 10 for each in reports[1:])
+
+
+@pytest.mark.parametrize(
+    ("payload", "cause"),
+    [({"CO2": 800}, 'no field "co2"'), ({"co2": [1, 2]}, "more than one value"), ({"co2": "unavailable"}, "no value")],
+)
+def test_an_unreadable_sensor_costs_one_line_of_the_log_with_the_cause(site, caplog, payload, cause):
+    start(site, 'field = "co2"')
+    report(site, [payload] * 8)
+    assert sensor(site)["health"] == "unreadable"
+    [line] = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert line.startswith("sensor co2: ") and cause in line

@@ -190,6 +190,12 @@ class Input(IdleNode, Generic[OptionsT]):
         """Connect, or begin to poll."""
 
 
+def log_failure(sensor: Sensor, cause: str, nth: int = 1) -> None:
+    """One line for a run of messages that give no value, at the `nth` of them."""
+    if sensor.tracker.failures == nth and sensor.settings.health:
+        log.warning("sensor %s: %s", sensor.name, cause)
+
+
 def document_of(source: object) -> object:
     """The document in bytes or a Payload, which is empty if that cannot be read. Anything else is as it is."""
     source = Payload(source) if isinstance(source, bytes) else source

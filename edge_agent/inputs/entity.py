@@ -9,7 +9,7 @@ from hb_runtime.config_file import SettingError, inside
 from hb_runtime.home_assistant.server import NO_TABLE, Server, State, check_entity
 from protocol import units
 
-from .base import Input, MeasuredOptions, NoValue
+from .base import Input, MeasuredOptions, NoValue, log_failure
 
 
 class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
@@ -65,6 +65,8 @@ class EntityInput(Input[EntityOptions]):
                 sensor.report(None, now, retained=True, problem=self._link.why_no_state(options.entity))
             elif last != before:  # a change of attributes alone is no report of the state
                 options.feed_state(sensor, state, now, retained=is_copy)
+                if _is_word(last):
+                    log_failure(sensor, f"{options.entity} is {last}")
             if (state is None) != (before is None):
                 sensor.listen(state is not None, now)
 

@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edge_agent.features.health import FAILURES
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
 from protocol.payloads import Payload, as_key, pick
 from protocol.topics import check_filter
 
-from .base import Input, MeasuredOptions, NoValue, contents
+from .base import Input, MeasuredOptions, NoValue, contents, log_failure
 from .selection import Absent
 
 log = logging.getLogger(__name__)
@@ -52,13 +53,17 @@ class Subscriber:
             self._heard = True
             options.feed(self.sensor, payload, now, key=options.key_in(payload), retained=retained)
             self._had_value = True
+            if not self.sensor.problem:
+                log_failure(self.sensor, f"{options.mqtt} says that it has no value")
         except Absent as error:  # once the field has been seen, this is a partial update and no fault
             if not self._had_value:
                 self.sensor.problem = str(error)
+                log_failure(self.sensor, str(error), nth=FAILURES)
         except (NoValue, ValueError) as error:
             self.sensor.problem = str(error)
             if isinstance(error, ValueError) or isinstance(error.__cause__, ValueError):
                 return str(error)
+            log_failure(self.sensor, str(error))
         return ""
 
     def _explain(self, now: float) -> str:
