@@ -16,6 +16,7 @@ from protocol.messages import Explain, Explanation
 from . import queries
 from .answering import CONNECT_WAIT
 from .config import Config
+from .core.engine import A_GUESS
 from .core.records import Round
 from .core.settings import TaskSettings
 from .queries import influence
@@ -103,7 +104,9 @@ def remarks(round: Round, settings: TaskSettings) -> list[str]:
         found.append(f'The votes favoured "{favoured}".')
         drawn = settings.fuser == "hedge"
         reason = reason or ("this fuser draws one agent's vote by weight" if drawn else "the fuser chose otherwise")
-    if reason:
+    if reason == A_GUESS:
+        found.append(f"{reason.capitalize()}.")
+    elif reason:
         found.append(f'It decided "{round.decision}": {reason}.')
     if detail.state is not None:
         unsure = round.confidence < settings.output.min_confidence

@@ -15,7 +15,8 @@ from starlette.exceptions import HTTPException
 from aggregator import queries
 from aggregator.answering import answering
 from aggregator.config import Config
-from aggregator.queries import labels
+from aggregator.core.labels.answers import STILL_NOW
+from aggregator.queries import labels, timeline
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
@@ -24,6 +25,7 @@ from .health import HealthMonitor, Report
 
 ANSWERS_AT_ONCE = 4  # each holds a thread and a connection to the broker
 AGEING = 30.0  # seconds after which a page is drawn again though nothing happened, as its timeline moves
+SLIP = 3.0  # seconds after a round in which a tap on "Right now" is still about it, and so corrects an earlier tap
 
 T = TypeVar("T")
 
@@ -87,13 +89,22 @@ class Gateway:
 
     def _give(self, task: str, answer: Answer) -> tuple[Receipt, list[Answer]]:
         with self.store(task) as db:
-            before = labels.count(db)
+            before, latest = labels.count(db), timeline.round_near(db, time.time())
         with answering(self.config, task) as link:
+            if latest and self._needs_new_readings(task, answer, latest.wall):
+                link.open_round()
             receipt = link.give(answer)
         if receipt.status == "planned":
             return receipt, [Answer(withdraw=True, of=receipt.id)]
         with self.store(task) as db:
             return receipt, labels.undoing(db, before, receipt.rounds or [receipt.round or 0])
+
+    def _needs_new_readings(self, task: str, answer: Answer, latest: float) -> bool:
+        """People switch something on and tap at once. The gateway would take a round from before that for now."""
+        about_now = answer.class_ and not (answer.names_moment or answer.withdraw or answer.skip or answer.stop)
+        settings = self.config.tasks[task]
+        is_slow = (settings.every or 0) > STILL_NOW and not settings.lockstep
+        return bool(about_now) and is_slow and time.time() - latest > SLIP
 
     def _look(self, task: str) -> _Seen:
         seen, report = self._seen[task], self.health.report(task)

@@ -77,8 +77,10 @@ def _questions(gateway: Gateway, request: Request, statuses: dict[str, Context])
         fresh += [(at, task, question) for at, question in enumerate(found)]
     for _, task, question in sorted(fresh, key=lambda each: each[0]):  # the tasks take turns
         shown.setdefault((task, question.round), question)
+    hours = [gateway.config.tasks[task].teaching.quiet_hours for task in statuses]
     return {
         "statuses": statuses,
+        "quiet": all(each and each.cover(time.time()) for each in hours),
         "questions": [(task, each) for (task, _), each in shown.items()][:room],
         "open_questions": sum(statuses[task]["open_questions"] for task in waiting),
         "all_questions": room > QUESTIONS,

@@ -3,12 +3,13 @@
 import json
 import subprocess
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.support.client import Client
-from tests.support.programs import DESK
+from tests.support.programs import DESK, OFFICE
 from tests.support.waiting import wait_until
 
 ALERTS = Path(__file__).parents[3] / "deploy" / "prometheus" / "alerts.yaml"
@@ -52,7 +53,8 @@ def test_a_dead_sensor_then_agent_then_broker_shows_everywhere(page, serve, mosq
         page.goto(served.url)
         expect(page.locator("#problems")).to_contain_text(f"Sensor {ODD} of desk is silent")
         expect(page.locator("#problems")).to_be_in_viewport(ratio=1)
-        assert list(client.trigger()["votes"]) == ["desk"]
+        assert list((decision := client.trigger())["votes"]) == ["desk"]
+    assert "of desk is silent" in served.ask(f"/tasks/office/rounds/{decision['round']}").text
     assert programs.status()["agents"]["desk"]["sensors"][ODD]["health"] == "silent"
     assert f"PROBLEM   sensor {ODD} of desk is silent" in programs.run("hb-aggregator", "status").stdout
     samples = metrics(served)
@@ -71,3 +73,13 @@ def test_a_dead_sensor_then_agent_then_broker_shows_everywhere(page, serve, mosq
     expect(page.locator("#problems")).to_have_count(0)
     wait_until(lambda: [each["kind"] for each in programs.peek()["problems"]] == ["broker"])
     alerts(metrics(served), ["BrokerGone"], tmp_path)
+
+
+def test_a_task_that_asks_nothing_says_why(serve, broker, client, programs):
+    hour = datetime.now().hour
+    served = serve(broker, f'{OFFICE}\n    teaching.quiet_hours = "{hour}:00-{(hour + 2) % 24}:00"')
+    programs.agent(broker)
+    programs.wait_until_online("desk")
+    wait_until(lambda: "It asks nothing in its quiet hours." in served.ask("/").text)
+    client.publish("hb/office/set", {"paused": True})
+    wait_until(lambda: "Questions are paused." in served.ask("/").text)
