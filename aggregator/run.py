@@ -50,7 +50,7 @@ def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -
 
 def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthMonitor]:
     """With the PLCs and the phones, which a replay must never reach. Whoever serves a page also runs the monitor."""
-    plcs = PlcOutlet(config, env.send)
+    plcs = PlcOutlet(config, env)
     env = replace(env, send=plcs.send) if config.plcs else env
     watch = ReaderWatch(config, env)
     nodes = [*assemble(config, watch.env), watch]

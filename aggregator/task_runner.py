@@ -54,8 +54,7 @@ class TaskRunner:
         self._act(self._task.hear_teacher, payload, retained, now)
 
     def note_plc(self, fault: str | None, now: float) -> None:
-        if fault != self._task.health.plc_fault:
-            self._act(self._task.note_plc, fault, now)
+        self._act(self._task.note_plc, fault, now)
 
     def next_wake(self) -> float:
         return min(self._task.next_wake(), self._show_at)

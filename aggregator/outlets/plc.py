@@ -17,6 +17,7 @@ from aggregator.task_runner import TaskRunner
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.devices import DeviceDown, back_off
 from hb_runtime.devices.modbus import Address, Connection, Refused
+from hb_runtime.environment import Environment
 from hb_runtime.errors import Failure
 from hb_runtime.loop import IdleNode
 from protocol.public import Decision
@@ -40,10 +41,12 @@ class _Result(NamedTuple):
 class _Output:
     """Keeps one task's registers up to date. The loop gives it results, and a writer's thread calls `write`."""
 
-    def __init__(self, task: str, settings: PlcSettings, classes: Sequence[str]) -> None:
+    def __init__(
+        self, task: str, settings: PlcSettings, classes: Sequence[str], on_fault: Callable[[str, str | None], None]
+    ) -> None:
+        """`on_fault` gets the task and the cause when writes begin to fail, and None when they work again."""
         self.task, self._settings, self._codes = task, settings, settings.codes_for(classes)
-        self.beat = 0
-        self.fault: str | None = None  # why the latest write failed
+        self.beat, self._on_fault = 0, on_fault
         self._state = UNKNOWN
         self._about_a_part = self._key_misfits = False
         self._latest = _Result(UNKNOWN, settings.key.words(None) if settings.key else ())
@@ -84,12 +87,14 @@ class _Output:
         except (DeviceDown, Refused) as error:
             if not self._failures:
                 log.warning("%s: cannot write to the PLC: %s. Trying again", self.task, error)
-            self._failures, self.fault = self._failures + 1, str(error)
+                self._on_fault(self.task, str(error))
+            self._failures += 1
             self._retry_at = time.monotonic() + back_off(self._failures)
         else:
             if self._failures:
                 log.info("%s: the PLC is written to again", self.task)
-            self._failures, self.fault = 0, None
+                self._on_fault(self.task, None)
+            self._failures = 0
 
     def _show(self, code: int, key: str | None) -> None:
         layout = self._settings.key
@@ -144,16 +149,17 @@ class _Writer:
 class PlcOutlet(IdleNode):
     """Writes to PLCs what the tasks publish. It stands between them and the broker, as their `send`."""
 
-    def __init__(self, config: Config, send: Callable[..., None]) -> None:
+    def __init__(self, config: Config, env: Environment) -> None:
         """Connects to nothing yet. Raises BadInput if the library is missing."""
-        self._send, self._beat_at = send, math.inf
+        self._env, self._beat_at = env, math.inf
         self._runners: Mapping[str, TaskRunner] = {}
         self._writers: dict[Address, _Writer] = {}
         self._taps: dict[str, tuple[Callable[[bytes], None], _Writer]] = {}
         for task, settings in config.plcs.items():
             if settings.address not in self._writers:
                 self._writers[settings.address] = _Writer(_connection_of(config, task))
-            writer, output = self._writers[settings.address], _Output(task, settings, config.tasks[task].classes)
+            writer = self._writers[settings.address]
+            output = _Output(task, settings, config.tasks[task].classes, self._report_fault)
             writer.outputs.append(output)
             self._taps[config.topics(task)["state"]] = output.on_state, writer
             self._taps[config.topics(task)["decision"]] = output.on_decision, writer
@@ -165,7 +171,7 @@ class PlcOutlet(IdleNode):
             writer.thread.start()
 
     def send(self, topic: str, payload: bytes, **options: Any) -> None:
-        self._send(topic, payload, **options)
+        self._env.send(topic, payload, **options)
         if topic in self._taps:
             take, writer = self._taps[topic]
             take(payload)
@@ -178,9 +184,7 @@ class PlcOutlet(IdleNode):
         self._beat_at = now + BEAT
         for writer in self._writers.values():
             for output in writer.outputs:
-                runner = self._runners[output.task]
-                runner.note_plc(output.fault, now)
-                if runner.report["serving"]:
+                if self._runners[output.task].report["serving"]:
                     output.on_beat()
                     writer.news.set()
 
@@ -190,6 +194,9 @@ class PlcOutlet(IdleNode):
             writer.stop()
         for writer in self._writers.values():
             writer.thread.join(max(0.0, now + BEAT - time.monotonic()))
+
+    def _report_fault(self, task: str, fault: str | None) -> None:
+        self._env.soon(lambda: self._runners[task].note_plc(fault, self._env.now()))
 
 
 def check_registers(config: Config) -> str:

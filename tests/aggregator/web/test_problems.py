@@ -9,6 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.support.client import Client
+from tests.support.machines import Plc
 from tests.support.programs import DESK, OFFICE
 from tests.support.waiting import wait_until
 
@@ -83,3 +84,10 @@ def test_a_task_that_asks_nothing_says_why(serve, broker, client, programs):
     wait_until(lambda: "It asks nothing in its quiet hours." in served.ask("/").text)
     client.publish("hb/office/set", {"paused": True})
     wait_until(lambda: "Questions are paused." in served.ask("/").text)
+
+
+def test_a_plc_that_refuses_the_result_shows_on_the_page_without_a_round(serve, broker, keep):
+    plc = keep(Plc({100: [0]}))
+    served = serve(broker, f'{OFFICE}\n    plc = {{ modbus = "{plc.url}", state = 900 }}')
+    wait_until(lambda: "The result cannot be written to the PLC" in served.ask("/").text)
+    assert "no such register" in served.ask("/").text
