@@ -5,7 +5,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt"}
-LIGHT |= {"pygments", "rich", "tomli-w"}
+LIGHT |= {"jmespath", "pygments", "quantiphy", "rich", "tomli-w", "websockets"}
 
 
 def pulled_by(requirements):
