@@ -76,7 +76,7 @@ class Teaching(SettingsTable, frozen=True):
     answers_from: AnswersFrom | None = None
     quiet_hours: QuietHours | None = None
     expire: Duration = Duration(7 * DAY)
-    keep_timed: Duration = Duration(DAY)
+    keep_timed: Duration = Duration(2 * DAY)  # so that all of yesterday can be corrected
     keep_keyed: Duration = Duration(7 * DAY)
     phones: tuple[str, ...] = ()  # notify services of Home Assistant
 

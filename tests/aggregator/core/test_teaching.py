@@ -253,3 +253,10 @@ def test_quiet_hours_move_the_budget_into_the_waking_day(site, office):
     assert all(8 <= hour < 20 for hour in hours)
     assert 100 <= len(hours) <= 20 + 120
     assert 0.35 < sum(hour < 14 for hour in hours) / len(hours) < 0.65
+
+
+def test_yesterday_morning_can_be_corrected_tonight(site, office):
+    office('budget = "none"\nevery = "10m"\nlearner = "uniform"')
+    site.run(39 * HOUR)
+    receipt = site.answer({"class": "occupied", "from": "2026-03-02T08:00:00", "to": "2026-03-02T10:00:00"})
+    assert (receipt["status"], learnt(site)) == ("learnt", (0, 10))
