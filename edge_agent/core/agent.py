@@ -235,6 +235,8 @@ class Agent:
 
     def _reply(self, opening: Open, give_up: float, now: float) -> None:
         self._waiting.pop(opening.round, None)
+        if self._has_stalled(give_up, now):
+            return
         sample = self._source.sample(opening.key, now)
         if sample.reading and self._only_when and not (holds := self._only_when.holds(sample.reading)):
             reason = "only_when lacks a sensor's value" if holds is None else "only_when does not hold"
@@ -258,9 +260,14 @@ class Agent:
             del self._sampled[0]
             opening, sample, opinions = first.opening, first.sample, self._learner.rules.finish(first.calls)
             vote, memo = self._learner.vote(opening, sample.reading, sample.events, opinions)
-            self._say(Reply(*self._progress(), opening.round, vote, pending=self.labels_pending))
+            if not self._has_stalled(first.give_up, now):  # the reading was taken in time, and is kept in any case
+                self._say(Reply(*self._progress(), opening.round, vote, pending=self.labels_pending))
             self._learner.remember(opening, sample.reading, memo, opinions)
             self._save_at = min(self._save_at, now + SAVE_EVERY)
+
+    def _has_stalled(self, give_up: float, now: float) -> bool:
+        """Whether a round has waited here for a whole deadline longer than it should."""
+        return now > give_up + self._deadline
 
     def _learn_some(self, now: float) -> None:
         self._save_at = min(self._save_at, now + SAVE_EVERY)

@@ -28,6 +28,12 @@ def test_every_promise_holds_and_every_fault_occurs():
     assert len(found["counts"]) == 30 and min(found["counts"].values()) > 0
 
 
+def test_an_agent_that_is_suspended_while_its_rule_hangs_does_not_vote_late():
+    outcome = simulate(821)
+    story = "\n".join(outcome.story)
+    assert outcome.failure is None and story.index("hall has a rule that hangs") < story.index("hall is suspended")
+
+
 def test_a_seed_repeats_in_another_process(programs):
     done = programs.run("hb-lab", "simulate", "--seed", 3, "--story")
     assert done.stderr.splitlines()[1:] == simulate(3).story != simulate(4).story

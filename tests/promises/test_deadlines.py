@@ -74,6 +74,19 @@ def test_a_suspended_agent_is_left_behind_and_does_not_vote_on_its_backlog(broke
     assert "after its deadline" in agent.log
 
 
+def test_an_agent_that_stalls_while_it_waits_for_a_measurement_does_not_vote_long_after_the_deadline(site):
+    site.gateway(TRIGGERED + 'deadline = "1s"')
+    site.agent('[agent.scale]\ntask = "office"\nsensor.grams = { mqtt = "scale", field = "grams", key = "id" }')
+    said = []
+    site.world.listen("hb/office/from/scale", lambda payload: said.append(codec.from_agent(payload)))
+    for part, stall in (("a", 15), ("b", 0.5)):
+        site.trigger(part)
+        site.world.now += stall
+        site.publish("scale", {"id": part, "grams": 500})
+        site.run(5)
+    assert [each.round for each in said if isinstance(each, Reply)] == [2]
+
+
 def test_retained_answers_and_triggers_are_not_played(site):
     gateway = site.gateway(TRIGGERED)
     site.trigger()
