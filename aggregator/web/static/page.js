@@ -2,7 +2,7 @@
 
 import { dismiss, give, sendWaiting, undo } from "./answers.js";
 import { choose, keepLive } from "./live.js";
-import { holdDuring, isMeant } from "./steady.js";
+import { holdDuring, isMeant, mark } from "./steady.js";
 import { followPointer, showPanel } from "./timeline.js";
 import { asInput, gatewayTime } from "./times.js";
 
@@ -76,6 +76,7 @@ document.addEventListener("keydown", (event) => {
   if (button && !button.closest("[hidden]")) button.click();
 });
 
+mark();
 keepLive();
 followPointer();
 sendWaiting();

@@ -9,7 +9,8 @@ let busy = 0;
 const buttons = () => [...document.querySelectorAll("[data-answer], #undo")];
 const meaning = (button) => button.dataset.task + button.dataset.answer;
 
-function mark() {
+/** The gateway sends every answer's button held, as a tap before this script has come would be lost. */
+export function mark() {
   document.body.classList.toggle("sending", busy > 0);
   for (const button of buttons()) {
     if (busy || performance.now() < heldUntil.get(button)) button.setAttribute("aria-disabled", "true");

@@ -195,3 +195,16 @@ def test_a_span_says_what_it_will_replace(page, office, client):
     tap(page, "#toast", "Undo")
     settled(page, "Undone")
     assert labels_of(office) == before
+
+
+def test_a_button_looks_held_until_the_script_that_sends_its_answer_has_come(page, office, client):
+    client.trigger()
+    held = []
+    page.route("**/page.js", lambda route: held.append(route))
+    page.goto(office.url, wait_until="commit")
+    button = page.locator("#now").get_by_role("button", name="empty")
+    expect(button).to_be_disabled()
+    wait_until(lambda: page.title() and held)
+    held[0].continue_()
+    button.click()
+    expect(page.locator("#toast")).to_contain_text("Learnt “empty”")
