@@ -121,6 +121,7 @@ class TaskCore:
             self._decide_closed(math.inf)
             self._rounds.numbers.release()
             self._save()
+        self._election.on("disconnected")  # or the next gateway would seem to serve before it has connected
 
     def hear_teacher(self, payload: bytes, retained: bool, now: float) -> None:
         """Take a message for `answers_from` that did not come through the broker."""
