@@ -81,7 +81,7 @@ class Agent:
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
         self._learner = StoredLearner(setup, journal, draw(), clock)
         self._session, self._nonce = draw(), 0
-        self._health = HealthReports(setup.name, self._session, health, self._say)
+        self._health = HealthReports(f"{topics.task}/{setup.name}", self._session, health, self._say)
         self._explainer = Explainer(self._learner, self._say, clock)
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
         self._run: int | None = None

@@ -19,7 +19,6 @@ from hb_runtime.environment import Environment
 from hb_runtime.home_assistant.server import Server
 
 from .base import Input, MeasuredOptions, Options
-from .entity import EntityInput
 from .waveform import Measure
 
 KINDS = {  # the key that marks a kind in a sensor's table, and its input
@@ -102,8 +101,7 @@ class Inputs:
         if source not in self._by_source:
             with inside(config.kind):
                 new = self._by_source[source] = _input_class(config.kind)(config.options, self._folder, self._env)
-                if isinstance(new, EntityInput):
-                    new.use(self._home_assistant)
+                new.use(self._home_assistant)
         sensor = Sensor(name, config.options.features, config.fingerprint)
         self._by_source[source].add(sensor, config.options)
         return sensor

@@ -14,6 +14,7 @@ from edge_agent.features.sensor import Sensor
 from edge_agent.features.windows import DEFAULT_STATS, Stat
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
+from hb_runtime.home_assistant.server import Server
 from hb_runtime.loop import IdleNode
 from protocol.durations import Duration
 from protocol.payloads import ABSENT, Payload, as_key, as_value, pick, unpacked
@@ -181,6 +182,9 @@ class Input(IdleNode, Generic[OptionsT]):
     def __init__(self, options: OptionsT, folder: Path, env: Environment) -> None:
         """`options` are those of its first sensor, and paths are relative to `folder`. Raises ValueError."""
         self._options, self._folder, self._env = options, folder, env
+
+    def use(self, server: Server | None) -> None:
+        """Called before `add`, with the config's Home Assistant, for a kind that needs one. Raises ValueError."""
 
     def add(self, sensor: Sensor, options: OptionsT) -> None:
         """Called for each of its sensors, before `start`."""

@@ -48,7 +48,6 @@ class EntityInput(Input[EntityOptions]):
     OPTIONS = EntityOptions
 
     def use(self, server: Server | None) -> None:
-        """Called before `add`. Raises ValueError."""
         from hb_runtime.home_assistant.link import HomeAssistantLink
 
         if server is None:
