@@ -24,6 +24,8 @@ def exit_on_signals() -> None:
 
 
 class Processes:
+    """Starts the programs as child processes in a temporary folder, and ends them."""
+
     def __init__(self) -> None:
         self._folder = TemporaryDirectory(prefix="hb-lab-")
         self.folder = Path(self._folder.name)

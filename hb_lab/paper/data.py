@@ -27,6 +27,8 @@ TABLE_1: dict[str, tuple[Scores, Scores]] = {  # the mean, and the standard devi
 
 @dataclass(frozen=True)
 class Data:
+    """Holds the breast-cancer cases: the names of their features, their values and their classes."""
+
     names: list[str]
     x: NDArray[np.float64]
     y: NDArray[np.int64]  # 1 for malignant

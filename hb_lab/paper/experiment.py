@@ -27,6 +27,8 @@ FIGURE_RUNS = 10  # at most; each costs as much as ten runs of a row
 
 @dataclass(frozen=True)
 class Plan:
+    """Says which parts of the paper's experiment to run, and with which seeds."""
+
     seeds: range
     draws: int
     parts: Collection[str]  # names of set-ups, "offline" and "figures"

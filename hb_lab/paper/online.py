@@ -22,6 +22,8 @@ SLOW_BETA = 0.999  # at the lecture's 0.5, one of three agents that are about as
 
 @dataclass(frozen=True)
 class Setup:
+    """Holds the settings of one online method in the paper's experiment."""
+
     title: str
     settings: Mapping[str, Any]
     uniform: Mapping[str, Any] | None = None  # the horizon is added to these

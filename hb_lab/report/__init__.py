@@ -9,8 +9,8 @@ from hb_lab.replay.play import Played
 from hb_lab.replay.tally import Tally
 from hb_runtime.errors import BadInput, Failure, how_to_install
 
-from .course import Course
 from .other_runs import try_others
+from .over_time import ErrorOverTime
 
 
 @contextmanager
@@ -25,9 +25,9 @@ def report_file(path: Path, source: Path, plan: ReplayPlan, tally: Tally) -> Ite
         path.open("a").close()  # a bad path should not cost a whole replay, nor a failed replay an older report
     if not existed:
         path.unlink()
-    course = Course(plan.stream.rows)
-    yield course.add
-    page = render(source, plan, tally, course, try_others(plan, tally))
+    over_time = ErrorOverTime(plan.stream.rows)
+    yield over_time.add
+    page = render(source, plan, tally, over_time, try_others(plan, tally))
     with _writing(path):
         path.write_text(page, "utf-8", errors="replace")
 

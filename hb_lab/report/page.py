@@ -15,14 +15,14 @@ from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.tally import Tally
 
 from . import findings
-from .course import Course, error_of
 from .other_runs import OtherRuns
+from .over_time import ErrorOverTime, error_of
 
 GRID_STEPS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25)  # of error, between two lines of a chart
 GRID_LINES = 4  # above the zero
 
 
-def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, others: OtherRuns) -> str:
+def render(source: Path, plan: ReplayPlan, tally: Tally, over_time: ErrorOverTime, others: OtherRuns) -> str:
     result, points = tally.result(), others.budgets
     sheets = (files("aggregator.web") / "static" / "look.css", files(__package__) / "templates" / "report.css")
     style = "".join(sheet.read_text("utf-8") for sheet in sheets)
@@ -36,7 +36,7 @@ def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, others:
         works=findings.will_it_work(result),
         needs=findings.how_many_labels(points, plan.stream.spacing),
         remarks=list(findings.remarks(result, others)),
-        over_time=_over_time(course, result["commonest"]["error"]),
+        over_time=_over_time(over_time, result["commonest"]["error"]),
         points=points,
         points_top=_top([point.error for point in points]),
         without=others.without,
@@ -46,8 +46,8 @@ def render(source: Path, plan: ReplayPlan, tally: Tally, course: Course, others:
     )
 
 
-def _over_time(course: Course, guess: float) -> dict[str, Any]:
-    stretches, quarters = course.stretches, course.quarters()
+def _over_time(over_time: ErrorOverTime, guess: float) -> dict[str, Any]:
+    stretches, quarters = over_time.stretches, over_time.quarters()
     each = [error_of([stretch]) for stretch in stretches]
     rows = itertools.accumulate(sum(stretch.rows for stretch in quarter) for quarter in quarters)
     labels = itertools.accumulate(sum(stretch.labels for stretch in quarter) for quarter in quarters)

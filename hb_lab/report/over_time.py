@@ -11,13 +11,17 @@ QUARTERS = 4
 
 @dataclass
 class Stretch:
+    """Counts the rows, errors and labels in one part of a replay."""
+
     rows: int = 0
     scored: int = 0
     wrong: int = 0
     labels: int = 0
 
 
-class Course:
+class ErrorOverTime:
+    """Sorts the rows of a replay into stretches of equal length."""
+
     def __init__(self, rows: int) -> None:
         self._rows = rows
         count = QUARTERS * max(1, min(STRETCHES, rows // SHORTEST) // QUARTERS)
