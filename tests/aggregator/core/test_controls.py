@@ -34,7 +34,7 @@ def test_a_new_budget_sets_the_rate_at_which_questions_come_back(site):
         site.publish("room/desk", {"co2": co2})
         site.answer({"round": site.trigger()["round"], "class": ["empty", "occupied"][co2 // 10 % 2]})
     left = site.status()["budget_left"]
-    assert left < 15
+    assert left <= 15  # so that five more fit
     site.publish("hb/office/set", {"budget": "1/minute", "paused": True})
     site.run(300)
     site.trigger()

@@ -35,8 +35,6 @@ def asked(site):
     site.agent(BROKER + DESK)
     site.publish("room/desk", {"co2": 900})
     site.trigger()
-    site.answer("empty")  # until a class is taught, the state is unknown
-    site.trigger()
     return announce(site.world)
 
 
