@@ -20,6 +20,7 @@ BINS = 64
 BIN_WIDTH = 0.2  # in log odds; the bins reach from a probability of 0.00005 to 0.94
 LOWEST = -10.0  # log odds
 ROUNDS_FADE = 0.9995  # a round; the probabilities shift as the agents learn
+EARLY_FADE = 0.95  # before any example, since the first will shift them all
 MISSES_KEPT = 30  # old labels fade over as many examples as would hold this many allowed misses
 TRUST = 2.0  # examples that a bin needs before its own count matters as much as the stated probability
 FLAT = 1e-6  # probabilities as even as this come from agents that know nothing yet
@@ -45,7 +46,7 @@ class _Limit:
         self.estimate()
 
     def see(self, at: int) -> None:
-        self.rounds *= ROUNDS_FADE
+        self.rounds *= ROUNDS_FADE if self.examples else EARLY_FADE
         self.rounds[at] += 1
 
     def learn(self, at: int, called: bool, true: bool) -> None:
@@ -95,9 +96,11 @@ class Threshold(Model):
         for name, limit in self._limits.items():
             at = _bin(fused.probs[self._index[name]])
             limit.see(at)
+            if not limit.examples:  # the probability then rests on other things, and says nothing of later ones
+                continue
             past = at - limit.threshold()
             memo[name] = [at, past >= 0]
-            if limit.examples and past > furthest:  # with no example, the probability says nothing about the class
+            if past > furthest:
                 choice, furthest = self._index[name], past
         return choice, memo
 

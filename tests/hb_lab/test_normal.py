@@ -89,3 +89,15 @@ def test_an_unusual_round_is_published_explored_and_asked_about_in_any_task(norm
 def test_a_normal_that_cannot_work_is_refused(settings, cause):
     with pytest.raises(ValueError, match=cause):
         Line(**settings)
+
+
+def test_a_miss_rate_limit_does_not_reject_most_good_parts_when_the_first_results_come_all_at_once():
+    line = Line(max_miss_rate={"bad": 0.1})
+    good, bad = [], []
+    for shift in [3, *[6] * 5] * 4:  # some bad parts are too slight to raise an alarm
+        good += line.make(60)
+        bad += line.make(1, x0a=shift)
+    for decision, label in [*((each, "ok") for each in good[::15]), *((each, "bad") for each in bad)]:
+        line.task.learn(decision, label)
+    assert share(line.make(500), "ok") > 0.75
+    assert share(line.make(20, x0a=6), "bad") > 0.9
