@@ -95,11 +95,18 @@ def teach(site, fog=None):
     """Label a round of an empty office and one of an occupied office, at the site and perhaps one level up."""
     for co2, here, above in ((420, "empty", "quiet"), (950, "occupied", "busy")):
         site.publish("sensors/desk/co2", co2)
-        assert site.answer({"round": wait_until(lambda: voted(site.trigger))["round"], "class": here})["ok"]
+        assert site.answer({"round": wait_until(lambda: voted(lambda: own_round(site)))["round"], "class": here})["ok"]
         if fog:
             fog.wait_for("sites/north/office/decision", lambda each, here=here: each["class"] == here, len(fog.heard))
             decision = wait_until(lambda: voted(lambda: fog.trigger("campus")))
             assert fog.answer({"round": decision["round"], "class": above}, "campus")["ok"]
+
+
+def own_round(site):
+    """The next decision could be that of a timed round, which opened before the latest reading."""
+    key = f"after {len(site.heard)}"
+    site.trigger(key=key)
+    return site.wait_for("hb/office/decision", lambda each: each.get("key") == key)
 
 
 def voted(trigger):
