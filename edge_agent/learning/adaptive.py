@@ -71,7 +71,7 @@ class Adaptive(Learner):
             probs, guess = ruled, False
         if self._normal is not None and not guess:
             alarm = max(alarm, (1 - probs[self._normal]) ** SURE)
-        novelty, change, alarm = (round(share, 2) for share in (opinion.novelty, change, alarm))
+        novelty, change, alarm = round(100 * opinion.novelty) / 100, round(100 * change) / 100, round(100 * alarm) / 100
         vote = Vote(tuple(probs), False, None, None, novelty, change, published(unusual), alarm, guess)
         if self._exploration.explores(x, clock, vote, len(self._memory), self._swaps.is_suspicious):
             vote = replace(vote, exploring=True)

@@ -35,7 +35,7 @@ def numbers_in(x: Reading, names: Sequence[str]) -> list[float]:
 
 def published(z: float) -> float:
     """To a tenth of a deviation: finer figures would tell more about the reading."""
-    return round(min(MOST_UNUSUAL, max(0.0, z)), 1)
+    return round(10 * min(MOST_UNUSUAL, max(0.0, z))) / 10
 
 
 class Baseline:

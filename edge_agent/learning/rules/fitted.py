@@ -74,12 +74,11 @@ class Fitted:
         if not self._columns.names:
             return Opinion([self._overall] * len(RULES), 1.0, None)
         point, blind = self._columns.point(row, texts), 0.0
-        if math.isnan(sum(values := point.tolist())):
-            point, blind = self._nearest.fill(point)
-            values = point.tolist()
+        if math.isnan(sum(point)):
+            point, blind = self._nearest.fill(np.array(point))
         distances = self._nearest.distances(point)
         nearest, novelty = self._nearest.predict(distances)
-        said = [self._forest.predict(values), nearest, self._linear.predict(point)]
+        said = [self._forest.predict(point), nearest, self._linear.predict(point)]
         if self._uneven:
             said = [self._corrected(each) for each in said]
         if blind:

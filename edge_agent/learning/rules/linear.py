@@ -3,6 +3,9 @@
 B <- B + (CURVATURE X'WX + RIDGE I)^-1 (X'W (Y - softmax(XB)) - RIDGE B)
 """
 
+from collections.abc import Sequence
+from operator import mul
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,7 +35,7 @@ class Linear:
             gradient = x.T @ ((truth - probs / probs.sum(1, keepdims=True)) * weights[:, None]) - RIDGE * self.slopes
             step = (gradient - rooted.T @ (inverse @ (rooted @ gradient))) / RIDGE if wide else inverse @ gradient
             self.slopes = self.slopes + step
-        self._by_class, self._intercepts = (self.slopes * scales[:, None])[:-1].T.copy(), self.slopes[-1]
+        self._by_class: list[list[float]] = (self.slopes * scales[:, None]).T.tolist()
 
-    def predict(self, point: Probs) -> list[float]:
-        return softmax((self._by_class.dot(point) + self._intercepts).tolist())
+    def predict(self, point: Sequence[float]) -> list[float]:
+        return softmax([sum(map(mul, slopes, point), slopes[-1]) for slopes in self._by_class])

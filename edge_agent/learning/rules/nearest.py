@@ -6,6 +6,9 @@
 "Any class" gets novelty times the nearest label's votes, so a vote is unsure in a new place.
 """
 
+from collections.abc import Sequence
+from operator import mul
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,8 +17,6 @@ from hb_maths.shares import normalised
 
 BLUR = 0.035  # squared distance; nothing is nearer than this
 HALF_NEW = 0.2  # squared distance to the nearest label at which novelty is a half
-
-_ONE = np.ones(1)
 
 
 class Nearest:
@@ -30,16 +31,16 @@ class Nearest:
         self._terms = np.concatenate([self._terms, self._terms_of(self._points[-1:])])
         self._votes = np.concatenate([self._votes, self._classes[y : y + 1]])
 
-    def distances(self, point: Probs) -> Probs:
+    def distances(self, point: Sequence[float]) -> Probs:
         """Squared, to every label, by one product: |a - b|^2 = -2ab + |a|^2 + |b|^2."""
-        distances: Probs = self._terms.dot(np.concatenate([point, point * point, _ONE]))
+        distances: Probs = self._terms.dot(np.array([*point, *map(mul, point, point), 1.0]))
         return distances
 
-    def fill(self, values: Probs) -> tuple[Probs, float]:
+    def fill(self, values: Probs) -> tuple[list[float], float]:
         """Missing values as they were in labels that are alike in the rest, and the share of the stress on them."""
         missing = np.isnan(values)
         pull = (np.square(self._points - np.where(missing, 0, values)) @ (self._stress * ~missing) + BLUR) ** -4
-        return np.where(missing, pull @ self._points / pull.sum(), values), float(self._stress @ missing)
+        return np.where(missing, pull @ self._points / pull.sum(), values).tolist(), float(self._stress @ missing)
 
     def predict(self, distances: Probs) -> tuple[list[float], float]:
         """The shares of the classes, and how new the place is, from 0 to 1."""
