@@ -20,6 +20,8 @@ Advice = dict[str, int | None]
 
 
 class AdviceFuser(Fuser):
+    """Decides from the agents' choices and a weight for each, as the published fusers do."""
+
     draws = False  # whether the decision follows one agent, drawn by weight, rather than the heaviest class
 
     def __init__(self, spec: TaskSpec, settings: FusionSettings | None = None) -> None:

@@ -11,6 +11,8 @@ from .advice import MultiplicativeWeights
 
 
 class Hedge(MultiplicativeWeights):
+    """Follows one agent, drawn by weight, and multiplies a wrong agent's weight by kappa."""
+
     draws = True
 
     def factor(self) -> float:

@@ -7,5 +7,7 @@ from .advice import MultiplicativeWeights
 
 
 class WeightedMajority(MultiplicativeWeights):
+    """Decides the class with the most weight, and multiplies a wrong agent's weight by beta."""
+
     def factor(self) -> float:
         return self.settings.beta

@@ -37,6 +37,8 @@ _AS_STATED = np.array([0.0, 1.0])
 
 
 class _Limit:
+    """Counts one costly class's rounds and labels in bins, and finds its threshold."""
+
     def __init__(self, rate: float) -> None:
         self.rate = rate
         self.rounds, self.labelled, self.true = np.zeros(BINS), np.zeros(BINS), np.zeros(BINS)
@@ -84,6 +86,8 @@ class _Limit:
 
 
 class Threshold(Model):
+    """Calls a costly class early enough to keep its misses under their limit."""
+
     def __init__(self, spec: TaskSpec, max_miss_rate: Mapping[str, float]) -> None:
         self._limits = {name: _Limit(rate) for name, rate in max_miss_rate.items()}
         self._index = {name: spec.classes.index(name) for name in max_miss_rate}

@@ -27,6 +27,8 @@ TRIM = 50  # one value in so many is cut from each end of a learnt range, so tha
 
 
 class Grid:
+    """Cuts each feature into m slices, and finds the cell of a reading."""
+
     def __init__(self, features: Sequence[Feature], m: int, learnt: Sequence[Range | None]) -> None:
         self.m = m
         self.ranges = [feature.range or found for feature, found in zip(features, learnt, strict=True)]

@@ -19,6 +19,8 @@ MOST_CELLS = 10_000  # m ** d can be astronomical; past this many, the emptier h
 
 
 class IUP:
+    """Counts how often each rule was tried, and was right, in each cell."""
+
     def __init__(self, rules: int) -> None:
         self.cells: dict[Cell, Counts] = {}
         self._empty: Counts = ([0] * rules, [0] * rules)

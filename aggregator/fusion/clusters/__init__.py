@@ -17,6 +17,8 @@ from .linkage import Groups
 
 
 class Clusters(Model):
+    """Groups agents that are alike, and leaves out those that dissent from their group."""
+
     def __init__(self, spec: TaskSpec, mode: ClusterMode = "errors", delta: float | None = None) -> None:
         self.left_out: list[str] = []  # of the latest round
         self._mode = mode

@@ -28,6 +28,8 @@ FULL = 255  # a probability of 1, in a byte
 
 
 class Errors(Likeness):
+    """Measures how alike agents are by the mistakes and the votes that they share."""
+
     def __init__(self, classes: tuple[str, ...], delta: float | None) -> None:
         super().__init__()
         self._delta = delta or DELTA

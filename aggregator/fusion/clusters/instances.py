@@ -28,6 +28,8 @@ Kind = tuple[str, ...]
 
 
 class Instances(Likeness):
+    """Measures how alike agents are by their readings in this round."""
+
     def __init__(self, delta: float | None) -> None:
         super().__init__()
         self._delta = delta or DELTA
