@@ -52,8 +52,10 @@ def test_budgets_without_a_bucket(budget, whys):
 
 
 def test_questions_go_to_rounds_in_doubt():
-    shares = uniform(5000)
-    asked = [p for p, why in zip(shares, offer(make(), shares), strict=True) if why][20:]
+    shares, draw = uniform(5000), Random(1)
+    whys = offer(make(), shares, lambda p: int(draw.random() < p))
+    asked = [p for p, why in zip(shares, whys, strict=True) if why][20:]
+    assert len(asked) > 50
     assert np.mean(np.abs(np.array(asked) - 0.5)) < 0.17  # 0.25 at random
 
 

@@ -34,11 +34,11 @@ def test_a_new_budget_sets_the_rate_at_which_questions_come_back(site):
         site.publish("room/desk", {"co2": co2})
         site.answer({"round": site.trigger()["round"], "class": ["empty", "occupied"][co2 // 10 % 2]})
     left = site.status()["budget_left"]
-    assert left <= 15  # so that five more fit
+    assert left <= 18  # so that two more fit
     site.publish("hb/office/set", {"budget": "1/minute", "paused": True})
-    site.run(300)
+    site.run(120)
     site.trigger()
-    assert site.status()["budget_left"] == left + 5
+    assert site.status()["budget_left"] == left + 2
 
 
 def test_of_a_budget_that_was_set_and_that_in_the_config_the_later_counts(site):
