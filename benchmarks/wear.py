@@ -111,7 +111,7 @@ def virtual(days: float, hours: int) -> None:
 
 
 @click.command(help=__doc__)
-@click.option("--days", type=click.FloatRange(0), default=2, show_default=True, help="To age the files, virtually.")
+@click.option("--days", type=click.FloatRange(0), default=3, show_default=True, help="To age the files, virtually.")
 @click.option("--hours", type=click.IntRange(1), default=6, show_default=True, help="Of virtual time, for each case.")
 @click.option("--live", "minutes", type=click.IntRange(1), metavar="MINUTES", help="Measure real processes instead.")
 def main(days: float, hours: int, minutes: int | None) -> None:
