@@ -1,13 +1,14 @@
 """`normal`: a control limit on how unusual a reading is, which labels can move.
 
 A round is a fault when its deviate z is above a limit L. L is not known, so the alarm is P(L < z). Before any label L
-is log-normal around LIMIT, with a long tail. Each label then weighs every candidate for L by Bayes' rule:
+is log-normal around LIMIT, with a tail that falls as 1 / L. Each label then weighs every candidate by Bayes' rule:
 
     a normal round above L has likelihood DOUBTFUL
     a round below L is a fault at the base rate that this L leaves
 
 A reading near one that was unusual and was labelled normal is measured from that one, so a second way of running
-normally takes one label. Each label is judged without itself.
+normally takes one label. A label only a little way out excuses little, as it may be a chance outlier on the way to a
+fault. Each label is judged without itself.
 """
 
 from bisect import bisect_left
@@ -19,15 +20,17 @@ from hb_maths.model import Probs
 
 from .baseline import Baseline
 
-LIMIT, LIMIT_SPREAD, LIMIT_TAIL = 3.3, 0.15, 0.05  # deviations; of its logarithm; of the peak, for every high limit
+LIMIT, LIMIT_SPREAD, LIMIT_TAIL = 3.3, 0.15, 0.1  # deviations; of its logarithm; of the peak, where the tail begins
 DOUBTFUL = 0.05
 BASE_RATE_WEIGHT = 0.35  # people label faults more readily than normal rounds, so the base rate counts for less
 USUAL = 3.0  # deviations; only a round under this is learnt as normal, so a lasting fault never is
-FAR, WIDER = 3.5, 3.0  # a label this many deviations out stands for its surroundings, so many times as wide
+FAR = 3.5  # deviations; a normal label further out than this stands for its surroundings
+WIDE_FROM, WIDEST = 6.0, 3.0  # those are (its deviations / WIDE_FROM) times as wide as usual, from 1 up to WIDEST
 RUN_RATE, RUN_BONUS = 0.2, 2.0  # a run of alarms lowers the limit by up to this many deviations
 
 LIMITS = [2, 2.25, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 8, 12, 20, 1e100]
-_PRIOR = np.exp(-0.5 * (np.log(np.divide(LIMITS, LIMIT)) / LIMIT_SPREAD) ** 2) + LIMIT_TAIL * np.greater(LIMITS, LIMIT)
+_RATIOS = np.minimum(LIMITS, 2 * LIMITS[-2]) / LIMIT
+_PRIOR = np.exp(-0.5 * (np.log(_RATIOS) / LIMIT_SPREAD) ** 2) + LIMIT_TAIL * (_RATIOS > 1) / _RATIOS
 
 
 class FaultDetector:
@@ -66,6 +69,6 @@ class FaultDetector:
             if own is not None:
                 distances[own] = np.inf
             at = int(distances.argmin())
-            if at != own and normal[at] and baseline.deviate(others[at]) > FAR:
-                return min(z, baseline.deviate((u - others[at]) / WIDER))
+            if at != own and normal[at] and (far := baseline.deviate(others[at])) > FAR:
+                return min(z, baseline.deviate((u - others[at]) / min(WIDEST, max(1.0, far / WIDE_FROM))))
         return z

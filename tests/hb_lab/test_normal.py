@@ -64,6 +64,16 @@ def test_a_label_can_say_that_unusual_is_fine_and_other_faults_are_still_raised(
     assert share(line.make(30, x3a=12, x3b=-15), "bad") > 0.95
 
 
+@pytest.mark.parametrize("fault", [{"x1a": 15}, {"x1b": 12}])
+def test_a_false_alarm_that_was_answered_does_not_hide_a_later_fault(fault):
+    line = Line()
+    for _ in range(2):
+        line.make(400, "ok", every=40)
+        [outlier] = line.make(1, "ok", x1a=7)
+    assert outlier.votes["station-1"].alarm < 0.5
+    assert share(line.make(300, **fault), "bad") > 0.95
+
+
 def test_a_new_fault_is_called_as_the_likeliest_other_class():
     line = Line(("ok", "scratch", "dent"))
     for _ in range(6):
