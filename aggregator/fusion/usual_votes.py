@@ -5,7 +5,7 @@ rare sighting would lose to the others' "nothing here". This is the prior in Bor
 
     score = ln(p + VOTE_FLOOR) - POWER ln(usual + USUAL_FLOOR)
 
-The usual vote is a mean over the labelled rounds, which starts from the agent's first votes. Other rounds never move
+The usual vote is a mean over the latest labelled rounds, and starts from the first votes. Other rounds never move
 it, so a fault that lasts does not become usual. Where a vote could not yet know its round's class, the label stands in.
 """
 
@@ -18,7 +18,7 @@ POWER = 0.7  # 1 would suit agents that are independent, given the class
 VOTE_FLOOR = 0.012  # so that no agent has a veto
 USUAL_FLOOR = 0.02
 FIRST_ROUNDS, FIRST_WORTH = 200, 2  # rounds before any label that give the start, and its worth in labels
-WINDOW = 50  # labels
+WINDOW = 10  # labels
 
 Mean = tuple[int, list[float]]
 """A count of votes, and their mean."""
