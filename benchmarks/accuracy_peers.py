@@ -11,7 +11,6 @@ from sklearn.ensemble import ExtraTreesClassifier
 from aggregator.asking.budget import BUCKET, Bucket
 from hb_lab.stream import Stream
 
-SPOT_CHECKS = 0.15  # share of the budget, as in the product
 TREES, KEPT, REFIT = 30, 1000, 0.02  # labels kept; the growth in their number at which the forest is fitted anew
 MEAN_RATE = 0.25  # weight of a new value in each running mean
 
@@ -86,7 +85,7 @@ def peer_error(name: str, stream: Stream, share: float, delay: int, seed: int) -
             waited = (round - last_asked) * share
             doubt = (1 - first + second) * min(3 * waited, 3) * (1 if guess == last else 3)
             in_doubt = not coming and doubt > 1.5 * (1 - bucket.tokens / BUCKET) + 0.02
-            wanted = round < 10 or in_doubt or waited > 2 or draws.random() < SPOT_CHECKS * share
+            wanted = round < 10 or in_doubt or waited > 2
         if wanted and label is not None and bucket.take():
             coming.append((round + delay, x, label))
             last_asked = round
