@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
+from charset_normalizer import from_bytes
 
 from .errors import BadInput
 
@@ -64,7 +65,11 @@ def read_with_text(path: Path, if_missing: str = "check the path") -> tuple[dict
     except OSError as error:
         way_out = if_missing if isinstance(error, FileNotFoundError) else "check the path and its owner"
         raise BadInput(f"{path}: {error.strerror}; {way_out}") from error
-    text = _decode(data, path)
+    # A sample of one byte leaves nothing to guess from, so a BOM decides, and otherwise valid UTF-8 is UTF-8.
+    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=inf).best()
+    if decoded is None:
+        raise BadInput(f"{path}: not a text file; save it as UTF-8")
+    text = str(decoded)
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(text), text
     try:  # as old editors save it, or as it comes from a web page
@@ -75,18 +80,6 @@ def read_with_text(path: Path, if_missing: str = "check the path") -> tuple[dict
         if re.search(r"[=\[,]\s*[\u2018-\u201e]", text):
             hint = 'use straight quotes: "'
         raise BadInput(f"{path}: not valid TOML: {error}; {hint}") from error
-
-
-def _decode(data: bytes, path: Path) -> str:
-    with suppress(UnicodeDecodeError):
-        return data.decode("utf-8-sig")
-    from charset_normalizer import from_bytes  # only now, as it would stay in an agent's memory with 2 MiB
-
-    # A sample of one byte leaves nothing to guess from, so a BOM decides.
-    decoded = from_bytes(data, cp_isolation=["utf_16", "cp1252"], steps=1, chunk_size=1, threshold=inf).best()
-    if decoded is None:
-        raise BadInput(f"{path}: not a text file; save it as UTF-8")
-    return str(decoded)
 
 
 def convert(table: object, kind: type[T]) -> T:
