@@ -30,7 +30,7 @@ from .budget import BUCKET, Bucket, Budget
 from .silence import Silence
 
 DOUBT_FLOOR = 0.0075
-UNFORESEEN = 0.01
+UNFORESEEN = 0.08
 YOUTH = 0.8
 WAIT, SHORTEST_WAIT, LONGEST_WAIT = 0.65, 0.03, 1.7  # and the bounds of w in that term
 CHANGED = 1.2
