@@ -17,8 +17,8 @@ _PR_SET_PDEATHSIG = 1
 
 
 def exit_on_signals() -> None:
-    """Let SIGTERM and a closed terminal unwind the stack, as Ctrl-C does."""
-    for name in ("SIGTERM", "SIGHUP"):
+    """Let Ctrl-C, SIGTERM and a closed terminal unwind the stack, also in a shell's background job."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda number, _frame: sys.exit(128 + number))
 
