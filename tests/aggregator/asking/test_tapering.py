@@ -28,11 +28,17 @@ def days(site):
     return lambda count, answered=True, busy_level=900: [day(answered, busy_level) for _ in range(count)]
 
 
-def test_questions_taper_and_come_back_when_the_readings_change(days):
-    asked = days(10)
-    learnt = sum(asked[-3:]) / 3
-    assert learnt < min(asked[0], 20) / 2
-    assert days(1, busy_level=640)[0] > learnt
+def test_questions_taper_and_come_back_when_the_readings_change(site, days):
+    def chosen():
+        """Spot checks come at random, whatever the readings do."""
+        return sum(question["why"] == "exploring" for question in site.all("question"))
+
+    first, *_ = days(7)
+    before = chosen()
+    assert sum(days(3)) / 3 < min(first, 20) / 2
+    learnt = chosen()
+    days(1, busy_level=560)  # nearer to what was empty
+    assert chosen() - learnt > 2 * (learnt - before) / 3
 
 
 def test_questions_stop_during_a_holiday_and_start_again_with_a_label(site, days):
