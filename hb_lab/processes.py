@@ -17,8 +17,9 @@ _PR_SET_PDEATHSIG = 1
 
 
 def exit_on_signals() -> None:
-    """Let Ctrl-C, SIGTERM and a closed terminal unwind the stack, also in a shell's background job."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    """Let SIGTERM and a closed terminal unwind the stack, as Ctrl-C does."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+    for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda number, _frame: sys.exit(128 + number))
 
