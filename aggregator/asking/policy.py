@@ -3,7 +3,7 @@ Zaniboni, 2006). With w the wait since the last question, in budget intervals, a
 
     risk  = (doubt + DOUBT_FLOOR) contradicted + UNFORESEEN rho unforeseen^3 w^2 + YOUTH^answers novelty + [strange]
     worth = ln risk + WAIT ln w + CHANGED P(the readings changed since)
-            + rho (NEW_GUESS [new] + ON_ITS_WAY [due] + IGNORED unanswered)
+            + rho (NEW_GUESS [new] + ON_ITS_WAY [due])
     ask when  worth > PRICE + PRICE_IF_EMPTY (the empty share of the bucket)
 
 `contradicted` is the share of recent answers that went against the decision, so questions taper as the task is learnt.
@@ -36,7 +36,6 @@ WAIT, SHORTEST_WAIT, LONGEST_WAIT = 0.65, 0.03, 1.7  # and the bounds of w in th
 CHANGED = 1.2
 NEW_GUESS = 1.5  # the decision is not the class last asked about or told
 ON_ITS_WAY = -2.5  # an answer is due that would speak for this round too
-IGNORED = -1.0  # for each question since the last label
 PRICE, PRICE_IF_EMPTY = -3.0, 4.5
 CONTRADICTED_RATE, UNFORESEEN_RATE = 0.05, 0.3  # the weight of a new answer in each share
 UNFORESEEN_FADE = 0.002  # at each answer that names the same class again
@@ -149,8 +148,7 @@ class Asker:
         risk += YOUTH**history.answers * novelty + (history.strange >= STRANGE_ROUNDS) + suspicion**SUSPECT_POWER
         worth = math.log(risk) + WAIT * math.log(min(waited, LONGEST_WAIT) + SHORTEST_WAIT)
         new: bool = probs.index(max(probs)) != history.known
-        ignored = max(0, history.silence.questions - history.waiting)
-        worth += rho * (NEW_GUESS * new + ON_ITS_WAY * history.waiting + IGNORED * ignored)
+        worth += rho * (NEW_GUESS * new + ON_ITS_WAY * history.waiting)
         return worth - CHANGED * math.expm1(-history.hazards)
 
     def dump(self) -> Plain:

@@ -77,7 +77,7 @@ def test_it_waits_for_an_answer_but_not_for_ever():
     answered, unanswered = asked(lambda p: 0), asked(None)
     assert answered[1] < unanswered[1] <= 55
     assert len(unanswered) >= 4
-    assert unanswered[-1] - unanswered[-2] > 2 * unanswered[1]
+    assert min(np.diff(unanswered)) >= 50  # a budget interval
 
 
 def test_surprising_answers_bring_more_questions():

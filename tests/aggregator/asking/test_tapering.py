@@ -11,7 +11,7 @@ DESK = '[agent.desk]\ntask = "room"\nsensor.co2 = { mqtt = "co2" }\n'
 
 @pytest.fixture
 def days(site):
-    """Runs some days, and gives the number of questions on each."""
+    """Runs some days on which a share of the questions is answered, and gives the number of questions on each."""
     site.gateway(BROKER + ROOM), site.agent(BROKER + DESK)
     draw = Random(0)
 
@@ -21,11 +21,11 @@ def days(site):
             busy = step // 36 % 2
             site.publish("co2", draw.gauss(busy_level if busy else 420, 15))
             site.run(300)
-            if answered and (question := site.last("questions")["latest"]):
+            if (question := site.last("questions")["latest"]) and Random(question["round"]).random() < answered:
                 site.publish("hb/room/answer", {"round": question["round"], "class": "busy" if busy else "empty"})
         return len(site.all("question")) - before
 
-    return lambda count, answered=True, busy_level=900: [day(answered, busy_level) for _ in range(count)]
+    return lambda count, answered=1, busy_level=900: [day(answered, busy_level) for _ in range(count)]
 
 
 def test_questions_taper_and_come_back_when_the_readings_change(site, days):
@@ -43,6 +43,11 @@ def test_questions_taper_and_come_back_when_the_readings_change(site, days):
 
 def test_questions_stop_during_a_holiday_and_start_again_with_a_label(site, days):
     days(1)
-    assert sum(days(14, answered=False)[4:]) <= 4
+    assert sum(days(14, answered=0)[4:]) <= 4
     assert site.answer({"class": "busy"})["ok"]
     assert sum(days(2)) > 4
+
+
+def test_a_hard_task_goes_on_asking_a_person_who_answers_only_some_questions(days):
+    days(2, busy_level=435)
+    assert sum(days(6, answered=0.4, busy_level=435)) / 6 > 12  # of the 20 allowed
