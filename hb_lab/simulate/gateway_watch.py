@@ -121,7 +121,8 @@ class GatewayWatch(Observer):
         elif event.startswith(GOING_BACK):
             earlier, self.log, self._questions, self._tokens = self.log, [], {}, BUCKET
             self.read_log()
-            self.forgotten |= {(label.opened_by, label.round, label.truth) for label in earlier[len(self.log) :]}
+            lost = (label for label in earlier if label not in self.log)  # an earlier restore may have forked the log
+            self.forgotten |= {(label.opened_by, label.round, label.truth) for label in lost}
 
     def read_log(self) -> None:
         log = [Label(*row[:5]) for row in self.host.disk.rows("SELECT * FROM labels ORDER BY number")]

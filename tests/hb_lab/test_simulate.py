@@ -34,6 +34,13 @@ def test_an_agent_that_is_suspended_while_its_rule_hangs_does_not_vote_late():
     assert outcome.failure is None and story.index("hall has a rule that hangs") < story.index("hall is suspended")
 
 
+def test_an_agent_keeps_the_labels_that_went_with_the_second_of_two_restores():
+    outcome = simulate(1892)
+    story = "\n".join(outcome.story)
+    assert outcome.failure is None
+    assert story.index("gateway is restored from its good copy") < story.index("gateway is restored from a backup")
+
+
 def test_a_seed_repeats_in_another_process(programs):
     done = programs.run("hb-lab", "simulate", "--seed", 3, "--story")
     assert done.stderr.splitlines()[1:] == simulate(3).story != simulate(4).story
