@@ -15,8 +15,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from hb_lab.local_broker import find_mosquitto, free_port
+from hb_lab.local_broker import find_mosquitto
 from tests.support.client import Client
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -1,6 +1,6 @@
 import json
 
-from hb_lab.local_broker import free_port
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 

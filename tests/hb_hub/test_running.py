@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hb_lab.local_broker import free_port
 from tests.support.client import Client
 from tests.support.hub import DOOR, decision_at
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 EXAMPLES = [(0, "idle"), (500, "running"), (1, "idle"), (450, "running")]

@@ -10,9 +10,8 @@ from http import HTTPStatus
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from hb_lab.local_broker import free_port
-
 from .mqtt_discovery import MqttEntities
+from .ports import free_port
 
 PATHS = ("/api/websocket", "/core/websocket")  # its own, and that of the Supervisor's proxy
 TAP = "mobile_app_notification_action"

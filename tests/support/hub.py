@@ -2,9 +2,9 @@ import sys
 import tomllib
 from urllib.parse import quote, urlencode
 
-from hb_lab.local_broker import free_port
 from tests.aggregator.web.conftest import Served
 
+from .ports import free_port
 from .waiting import wait_until
 
 POWER = {"mqtt": "zigbee2mqtt/washer plug", "field": "power"}

@@ -11,7 +11,7 @@ from pymodbus import FramerType
 from pymodbus.server import ModbusSerialServer, ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from hb_lab.local_broker import free_port
+from .ports import free_port
 
 
 class InThread:

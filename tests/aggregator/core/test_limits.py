@@ -96,7 +96,7 @@ def test_refusals_and_hellos_are_limited_and_good_answers_are_not(site, monkeypa
 
 @pytest.mark.parametrize(
     ("payload", "words"),
-    [(b" " * (limits.MESSAGE_BYTES + 1), "the limit is"), (b'{"a":' * 5000, "nested")],
+    [(b" " * (limits.MESSAGE_BYTES + 1), "the limit is"), (b'{"a":' * 5000 + b"1" + b"}" * 5000, "nested")],
     ids=["big", "deep"],
 )
 def test_an_answer_past_a_limit_is_told_so(site, payload, words):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hb_lab.local_broker import free_port
+from tests.support.ports import free_port
 from tests.support.programs import OFFICE
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")

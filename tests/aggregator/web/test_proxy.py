@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from hb_lab.local_broker import free_port
 from tests.support.pages import labels_of, settled, tap
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 DOC = Path(__file__).parents[3] / "docs" / "web.md"

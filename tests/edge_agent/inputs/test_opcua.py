@@ -12,8 +12,8 @@ from asyncua.crypto.validator import CertificateValidator
 from asyncua.crypto.validator import CertificateValidatorOptions as CHECKS
 
 from edge_agent.inputs import parse_sensor
-from hb_lab.local_broker import free_port
 from tests.support.machines import InThread
+from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
 DOCS = Path(__file__).parents[3] / "docs" / "machines.md"
