@@ -1,21 +1,23 @@
 """A gateway and its agents, from their real configs, on virtual time."""
 
+import itertools
 import json
 import math
 import textwrap
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, get_args
 
 from aggregator import config as gateway_config
 from aggregator import run as gateway
 from edge_agent import config as agent_config
 from edge_agent import run as agent
+from protocol.topics import Leaf
 
 from .world import LONG_AGO, Program, World
 
-LEAVES: Final = ("decision", "state", "change", "question", "questions", "asking", "receipt")
+LEAVES: Final = tuple(leaf for leaf in get_args(Leaf) if leaf not in ("all", "gateway"))  # the public ones
 
 
 class Site:
@@ -36,9 +38,9 @@ class Site:
         """Start a gateway from the text of its config, and let pass the second in which it takes up its tasks."""
         self.config = gateway_config.load(self._write("gateway.toml", text))
         self._task = next(iter(self.config.tasks))
-        for leaf in LEAVES:
-            if (self._task, leaf) not in self._heard:
-                self.world.listen(self.config.topics(self._task)[leaf], self._heard[self._task, leaf].append)
+        for task, leaf in itertools.product(self.config.tasks, LEAVES):
+            if (task, leaf) not in self._heard:
+                self.world.listen(self.config.topics(task)[leaf], self._heard[task, leaf].append)
         program = self.world.start(partial(gateway.assemble, self.config, show_after=self._show_after))
         self.run(1)
         return program
@@ -59,22 +61,24 @@ class Site:
             raise ValueError(f"cannot run for {seconds} seconds; expected 0 or more")
         self.world.run(seconds)
 
-    def all(self, leaf: str) -> list[Any]:
-        """Everything that the gateway's first task has published on one of its topics, oldest first."""
-        return [_document(payload) for payload in self._payloads(leaf)]
+    def all(self, leaf: str, task: str | None = None) -> list[Any]:
+        """Everything on one of a task's public topics, oldest first. The task is the gateway's first unless named."""
+        return [_document(payload) for payload in self._payloads(leaf, task)]
 
-    def last(self, leaf: str) -> Any:
+    def last(self, leaf: str, task: str | None = None) -> Any:
         """The newest of `all`, or None if there is none."""
-        return _document(payloads[-1]) if (payloads := self._payloads(leaf)) else None
+        return _document(payloads[-1]) if (payloads := self._payloads(leaf, task)) else None
 
     def close(self) -> None:
         """Stop the programs cleanly. A new site in the same folder goes on from their state."""
         self.world.close()
 
-    def _payloads(self, leaf: str) -> list[bytes]:
+    def _payloads(self, leaf: str, task: str | None = None) -> list[bytes]:
         if leaf not in LEAVES:
             raise ValueError(f'there is no topic "{leaf}"; expected one of {", ".join(LEAVES)}')
-        return self._heard.get((self._task, leaf), [])
+        if task and (task, leaf) not in self._heard:
+            raise ValueError(f'there is no task "{task}"')
+        return self._heard.get((task or self._task, leaf), [])
 
     def _write(self, name: str, text: str) -> Path:
         (self.folder / name).write_text(textwrap.dedent(text), "utf-8")

@@ -36,3 +36,14 @@ def test_a_mistake_names_its_cause(site):
         site.last("decisions")
     with pytest.raises(ValueError, match="expected 0 or more"):
         site.run(-1)
+
+
+def test_it_shows_the_health_and_every_task(site):
+    site.gateway(OFFICE + 'every = "1m"\n[task.hall]\nclasses = ["a", "b"]\nevery = "1m"')
+    site.agent(DESK)
+    site.publish("room/desk", {"co2": 900})
+    site.run(150)
+    assert site.last("health")["count"] == 0
+    assert (list(site.last("decision")["votes"]), site.last("state", "hall")) == (["desk"], "unknown")
+    with pytest.raises(ValueError, match='no task "attic"'):
+        site.last("state", "attic")
