@@ -10,12 +10,12 @@ from hb_runtime.service import Service
 from hb_runtime.store import readers, state_files
 from protocol.errors import Displaced
 
-from . import home_assistant_link
 from .config import Config
+from .outlets import home_assistant_link
 from .outlets.home_assistant import HomeAssistant
 from .outlets.plc import PlcOutlet
+from .running.task_runner import SHOW_AFTER, TaskRunner
 from .store import path_of
-from .task_runner import SHOW_AFTER, TaskRunner
 from .web.health import HealthMonitor
 from .web.server import serving
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from contextlib import closing
 from statistics import fmean
 
-from aggregator import explaining, queries
+from aggregator import queries
+from aggregator.client import explaining
 from aggregator.config import Config
-from aggregator.task_runner import SHOW_AFTER
+from aggregator.running.task_runner import SHOW_AFTER
 from hb_lab.site import Site
 from protocol import codec
 from protocol.messages import Explain, Explanation

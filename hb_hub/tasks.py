@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from aggregator.answering import CONNECT_WAIT, PATIENCE
+from aggregator.client.answering import CONNECT_WAIT, PATIENCE
 from aggregator.outlets.home_assistant import DISCOVERY, node_of
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.mqtt.link import Link, Received

@@ -5,7 +5,8 @@ from concurrent.futures import Future
 
 import pytest
 
-from aggregator import explaining, queries
+from aggregator import queries
+from aggregator.client import explaining
 from aggregator.queries.stored import round_numbered
 from edge_agent import config as agent_config
 from edge_agent.run import assemble

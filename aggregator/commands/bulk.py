@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from aggregator.answering import answering
+from aggregator.client.answering import answering
 from aggregator.config import Config
 from aggregator.core.settings import TaskSettings
 from hb_runtime.config_file import suggest

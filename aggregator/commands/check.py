@@ -12,10 +12,10 @@ from pathlib import Path
 import click
 
 from aggregator import queries
-from aggregator.answering import CONNECT_WAIT
-from aggregator.class_names import NOTE, check_labelled
+from aggregator.client.answering import CONNECT_WAIT
 from aggregator.config import Config, load
 from aggregator.outlets.plc import check_registers
+from aggregator.running.class_names import NOTE, check_labelled
 from aggregator.store import path_of
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure, how_to_install

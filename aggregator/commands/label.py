@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from aggregator.answering import answering
+from aggregator.client.answering import answering
 from aggregator.config import Config, load
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import in_file, suggest

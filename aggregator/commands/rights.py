@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
-from aggregator.answering import CONNECT_WAIT
+from aggregator.client.answering import CONNECT_WAIT
 from aggregator.config import Config
 from aggregator.store import path_of
 from hb_runtime.errors import Failure

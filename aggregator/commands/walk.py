@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from aggregator import queries
-from aggregator.answering import answering
+from aggregator.client.answering import answering
 from aggregator.config import Config
 from aggregator.core.settings import TaskSettings
 from hb_runtime.terminal import count, local_time, printable

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from aggregator.answering import CONNECT_WAIT
+from aggregator.client.answering import CONNECT_WAIT
 from aggregator.config import load
 from hb_runtime.commands import json_option
 from hb_runtime.mqtt.link import Change, Link

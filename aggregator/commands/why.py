@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 import msgspec
 
-from aggregator import explaining, queries
+from aggregator import queries
+from aggregator.client import explaining
+from aggregator.client.explaining import Part, Why
 from aggregator.config import Config, load
 from aggregator.core.records import Round
-from aggregator.explaining import Part, Why
 from hb_runtime.commands import json_option
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.terminal import local_time, percent, print_table, printable

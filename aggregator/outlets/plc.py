@@ -13,7 +13,7 @@ import msgspec
 
 from aggregator.config import Config
 from aggregator.core.engine import A_GUESS
-from aggregator.task_runner import TaskRunner
+from aggregator.running.task_runner import TaskRunner
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.devices import DeviceDown, back_off
 from hb_runtime.devices.modbus import Address, Connection, Refused

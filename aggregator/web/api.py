@@ -11,7 +11,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aggregator import explaining, queries
+from aggregator import queries
+from aggregator.client import explaining
 from aggregator.core.records import Round
 from aggregator.core.rounds.decisions import decision_of
 from aggregator.queries import labels

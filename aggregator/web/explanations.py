@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from aggregator import explaining
+from aggregator.client import explaining
+from aggregator.client.explaining import Part
 from aggregator.config import Config
 from aggregator.core.records import Round
-from aggregator.explaining import Part
 from hb_runtime.errors import Failure
 
 FRESH = 600.0  # seconds for which one stands, unless a label has come or an agent could not give its part

@@ -13,7 +13,7 @@ import anyio.to_thread
 from starlette.exceptions import HTTPException
 
 from aggregator import queries
-from aggregator.answering import answering
+from aggregator.client.answering import answering
 from aggregator.config import Config
 from aggregator.core.labels.answers import STILL_NOW
 from aggregator.queries import labels, timeline

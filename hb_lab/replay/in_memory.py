@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from aggregator import config as gateway_config
-from aggregator.task_runner import TaskRunner
+from aggregator.running.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent.run import open_agent
 from edge_agent.source import Sample

@@ -7,7 +7,7 @@ from typing import Any
 
 from aggregator.asking.budget import BUCKET
 from aggregator.core.settings import TaskSettings
-from aggregator.task_runner import TaskRunner
+from aggregator.running.task_runner import TaskRunner
 from protocol import codec
 from protocol.messages import Label, Open, Reply
 from protocol.topics import Topics

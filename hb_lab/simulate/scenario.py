@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from aggregator import config as gateway_config
 from aggregator import store as task_store
-from aggregator.task_runner import TaskRunner
+from aggregator.running.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent import store as agent_store
 from edge_agent.run import open_agent

@@ -2,7 +2,7 @@ import json
 from datetime import datetime
 
 from aggregator.queries import status_of
-from aggregator.task_runner import SHOW_AFTER
+from aggregator.running.task_runner import SHOW_AFTER
 from hb_lab import site
 
 MONDAY_MORNING = datetime(2026, 3, 2, 8).timestamp()

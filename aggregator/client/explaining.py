@@ -7,19 +7,19 @@ from contextlib import closing, suppress
 
 from msgspec import Struct, field
 
+from aggregator import queries
+from aggregator.config import Config
+from aggregator.core.engine import A_GUESS
+from aggregator.core.records import Round
+from aggregator.core.settings import TaskSettings
+from aggregator.queries import influence
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.link import Link, Received
 from protocol import codec
 from protocol.errors import BadMessage
 from protocol.messages import Explain, Explanation
 
-from . import queries
 from .answering import CONNECT_WAIT
-from .config import Config
-from .core.engine import A_GUESS
-from .core.records import Round
-from .core.settings import TaskSettings
-from .queries import influence
 
 PATIENCE = 15.0  # seconds for the agents to reply; one on a small device may need a few
 ASKED = 32  # agents at once, at most

@@ -6,16 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from aggregator.config import Config, ensemble_of
+from aggregator.core.context import Context
+from aggregator.core.task import TaskCore
+from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_runtime.environment import Environment
 from hb_runtime.store import warm_start
 from hb_runtime.store.plain import pack
 
-from .class_names import check_labelled as check_labelled
 from .class_names import follow_renames
-from .config import Config, ensemble_of
-from .core.context import Context
-from .core.task import TaskCore
-from .store import MIGRATIONS, TaskStore, path_of
 
 SHOW_AFTER = 0.05  # seconds from a change until readers see it
 STATUS_EVERY = 60.0  # seconds between stored reports while nobody reads; only a killed gateway's is ever seen

@@ -9,12 +9,11 @@ from contextlib import closing, contextmanager
 import msgspec
 from msgspec.structs import replace
 
+from aggregator.config import Config
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.link import Link, Received
 from protocol import public
 from protocol.public import Answer, Receipt
-
-from .config import Config
 
 CONNECT_WAIT = 3.0  # seconds
 RESEND = 2.0  # seconds without a receipt, after which an answer is sent again under the same id

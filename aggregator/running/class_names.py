@@ -7,10 +7,9 @@ rewrites that. The store notes, by first name, the name that it has each class u
 import shlex
 from collections.abc import Iterable, Mapping
 
+from aggregator.config import Config
+from aggregator.store import TaskStore
 from hb_runtime.errors import BadInput, Failure
-
-from .config import Config
-from .store import TaskStore
 
 NOTE = "class_names"
 

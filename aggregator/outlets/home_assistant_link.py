@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from aggregator.config import Config
+from aggregator.running.task_runner import TaskRunner
 from hb_runtime.environment import Environment
 from hb_runtime.home_assistant.server import State
 from hb_runtime.loop import Node
 
-from .config import Config
-from .outlets.phones import TAP, Phones
-from .task_runner import TaskRunner
+from .phones import TAP, Phones
 
 
 def connect(config: Config, runners: Mapping[str, TaskRunner], env: Environment) -> list[Node]:

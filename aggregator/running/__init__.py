@@ -1,0 +1,1 @@
+"""A task at work: its core joined to its store."""
