@@ -18,7 +18,7 @@ import tomli_w
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.home_assistant.client import Client
 from hb_runtime.home_assistant.server import NO_TABLE, State, Unavailable, check_entity
-from protocol.payloads import as_value
+from hb_runtime.readings.payloads import as_value
 
 from .config_files import AGENTS, GATEWAY, Configs
 from .state import files_of

@@ -9,7 +9,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hb_runtime.mqtt.link import Link, Received
-from protocol.payloads import Payload, fields, pick
+from hb_runtime.readings.payloads import fields, pick
+from protocol.documents import Payload
 from protocol.topics import check_filter
 
 from .config_files import Configs

@@ -7,10 +7,11 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+from hb_runtime.readings.payloads import as_value, fold
+from hb_runtime.readings.quantities import Mark, read_quantity, tidy
+from hb_runtime.readings.values import Notation, ValueReader, is_blank
 from hb_runtime.terminal import count
-from protocol.payloads import as_key, as_value, fold
-from protocol.quantities import Mark, read_quantity, tidy
-from protocol.values import Notation, ValueReader, is_blank
+from protocol.documents import as_key
 
 _NO_CLASS = frozenset({"na", "n/a", "nan", "null", "undef", "unknown", "unavailable"})  # "none" may well be a class
 

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import pairwise
 from statistics import median
 
-from protocol.quantities import read_quantity
+from hb_runtime.readings.quantities import read_quantity
 
 from .cells import is_missing
 

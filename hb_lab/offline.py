@@ -16,7 +16,7 @@ from edge_agent.learning import Feature
 from edge_agent.learning.user_rules import UserRule, always
 from edge_agent.user_learner import find_learner
 from hb_maths.model import Memo
-from protocol.payloads import as_value
+from hb_runtime.readings.payloads import as_value
 from protocol.votes import Reading, Vote, Votes
 
 from .settings import task_table

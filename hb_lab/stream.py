@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_file import CsvTable, open_table
+from hb_runtime.readings.payloads import fold
+from hb_runtime.readings.tables.csv_file import CsvTable, open_table
 from protocol import limits
-from protocol.payloads import fold
 
 from . import columns
 from .cells import ClassSpellings, ColumnReader, class_of, is_missing, marks_of

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from . import limits, payloads
+from . import documents, limits
 from .codec import check_size
 from .durations import Duration
 from .errors import BadMessage
@@ -205,7 +205,7 @@ def parse_set(payload: bytes) -> SetAsking:
 
 def _object(payload: bytes) -> dict[str, Any]:
     try:
-        document = payloads.parse(payload)
+        document = documents.parse(payload)
         encode(document)  # JSON can spell half a surrogate pair, which no receipt could repeat
     except UnicodeError:
         raise BadMessage("malformed", "it holds text that is not valid Unicode") from None
@@ -229,6 +229,6 @@ def _text(document: dict[str, Any], name: str) -> str | None:
     raw = document.get(name)
     if raw is None or (name == "class" and isinstance(raw, str)):
         return raw
-    if (text := str(raw).lower() if isinstance(raw, bool) else payloads.as_key(raw)) is None:
+    if (text := str(raw).lower() if isinstance(raw, bool) else documents.as_key(raw)) is None:
         raise BadMessage("malformed", f'"{name}" must be text of 1 to {limits.KEY_LENGTH} characters, or a number')
     return text

@@ -15,9 +15,10 @@ from aggregator.config import Config
 from aggregator.core.settings import TaskSettings
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput, Failure
-from hb_runtime.tables.csv_file import open_table
+from hb_runtime.readings.payloads import as_label, fold
+from hb_runtime.readings.tables.csv_file import open_table
 from hb_runtime.terminal import count, printable
-from protocol.payloads import as_key, as_label, fold
+from protocol.documents import as_key
 from protocol.public import Answer
 
 COUNTS = ("learnt", "corrected", "repeated", "unknown", "too_old", "no_result")

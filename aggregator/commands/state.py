@@ -11,8 +11,8 @@ from aggregator import queries
 from aggregator.config import load
 from aggregator.store import MIGRATIONS, path_of
 from hb_runtime.backups import back_up, dated, refuse_to_overwrite, to_option
+from hb_runtime.readings.tables import csv_out
 from hb_runtime.store import copies, state_files
-from hb_runtime.tables import csv_out
 from protocol.public import timestamp
 
 from . import gateway_file, tasks_option

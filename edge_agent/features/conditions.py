@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Self
 
-from protocol.payloads import as_value
+from hb_runtime.readings.payloads import as_value
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,

@@ -5,7 +5,7 @@ import sys
 from collections import OrderedDict
 
 from hb_maths.model import Plain
-from protocol.payloads import as_key
+from protocol.documents import as_key
 
 from .base import Status, Value
 

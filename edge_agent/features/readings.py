@@ -7,9 +7,9 @@ import msgspec
 
 from edge_agent.source import Sample
 from hb_maths.model import Plain
+from hb_runtime.readings.values import Notation
 from protocol import limits
 from protocol.messages import SensorHealth
-from protocol.values import Notation
 from protocol.votes import Event
 
 from .base import Value

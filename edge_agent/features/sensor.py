@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 
 from hb_maths.model import Plain
+from hb_runtime.readings.values import ValueReader
 from protocol.messages import SensorHealth
-from protocol.values import ValueReader
 
 from .base import FeatureSettings, Status, Value
 from .health import HealthTracker

@@ -16,8 +16,9 @@ from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
 from hb_runtime.home_assistant.server import Server
 from hb_runtime.loop import IdleNode
+from hb_runtime.readings.payloads import ABSENT, as_value, pick, unpacked
+from protocol.documents import Payload, as_key
 from protocol.durations import Duration
-from protocol.payloads import ABSENT, Payload, as_key, as_value, pick, unpacked
 
 from .selection import Absent, Selection
 from .selection import NoValue as NoValue

@@ -7,7 +7,7 @@ from pathlib import Path
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.home_assistant.server import NO_TABLE, Server, State, check_entity
-from protocol import units
+from hb_runtime.readings import units
 
 from .base import Input, MeasuredOptions, NoValue, log_failure
 

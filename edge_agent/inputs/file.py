@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hb_runtime.config_file import SettingError
 from hb_runtime.environment import Environment
-from protocol.payloads import as_value
+from hb_runtime.readings.payloads import as_value
 
 from . import paths
 from .base import NoValue

@@ -10,7 +10,8 @@ from edge_agent.features.health import FAILURES
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
-from protocol.payloads import Payload, as_key, pick
+from hb_runtime.readings.payloads import pick
+from protocol.documents import Payload, as_key
 from protocol.topics import check_filter
 
 from .base import Input, MeasuredOptions, NoValue, contents, log_failure

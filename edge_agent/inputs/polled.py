@@ -12,8 +12,8 @@ from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError
 from hb_runtime.environment import Environment
+from protocol.documents import Payload
 from protocol.durations import Duration
-from protocol.payloads import Payload
 
 from .base import Input, MeasuredOptions, NoValue
 

@@ -8,7 +8,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from hb_runtime.config_file import SettingError
-from protocol.payloads import ABSENT, Payload, as_value, fields, parse, pick, unpacked
+from hb_runtime.readings.payloads import ABSENT, as_value, fields, pick, unpacked
+from protocol.documents import Payload, parse
 
 if TYPE_CHECKING:
     from jmespath.parser import ParsedResult

@@ -14,7 +14,7 @@ from hb_runtime.devices import DeviceDown, back_off, require
 from hb_runtime.devices.serial_port import Baud, check_framing, open_port
 from hb_runtime.environment import Environment
 from protocol import limits
-from protocol.payloads import Payload
+from protocol.documents import Payload
 
 from .base import Input, MeasuredOptions, NoValue
 from .device import mark_missing, merged

@@ -19,7 +19,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from hb_maths.model import Probs
-from protocol.payloads import as_value
+from hb_runtime.readings.payloads import as_value
 from protocol.votes import Reading
 
 from .base import GivenRule

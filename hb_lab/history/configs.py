@@ -15,7 +15,7 @@ from hb_lab.settings import task_name, with_assignments
 from hb_runtime import config_file
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput
-from protocol.payloads import as_label
+from hb_runtime.readings.payloads import as_label
 
 from .states import History
 from .truth import Truth

@@ -9,7 +9,7 @@ from edge_agent.inputs import SensorConfig
 from edge_agent.inputs.base import MeasuredOptions
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_layout import bare
+from hb_runtime.readings.tables.csv_layout import bare
 
 from .states import History
 from .truth import Truth

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from hb_lab import columns
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_file import CsvTable, open_table
-from hb_runtime.tables.csv_layout import bare, is_text
+from hb_runtime.readings.tables.csv_file import CsvTable, open_table
+from hb_runtime.readings.tables.csv_layout import bare, is_text
 
 from .states import History
 from .times import read_times

@@ -9,8 +9,8 @@ from aggregator.core.settings import TaskSettings
 from edge_agent import config as agent_config
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
+from hb_runtime.readings.payloads import as_label
 from protocol.durations import spoken
-from protocol.payloads import as_label
 
 from .configs import EVERY, Choices, agents_in, gateway_for, plain_agents
 from .entities import pair

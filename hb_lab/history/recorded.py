@@ -9,8 +9,8 @@ from edge_agent.inputs import Inputs, SensorConfig
 from edge_agent.inputs.base import MeasuredOptions, NoValue
 from edge_agent.inputs.mqtt import MqttOptions, Subscriber
 from hb_runtime.environment import Environment
-from protocol.payloads import Payload
-from protocol.quantities import Mark, read_quantity
+from hb_runtime.readings.quantities import Mark, read_quantity
+from protocol.documents import Payload
 
 from .entities import is_inverted, saw_raw_values
 from .states import History

@@ -6,7 +6,7 @@ from itertools import islice
 
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_layout import bare
+from hb_runtime.readings.tables.csv_layout import bare
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from hb_lab.columns import epoch_unit
-from hb_runtime.tables.csv_file import CsvTable
+from hb_runtime.readings.tables.csv_file import CsvTable
 
 _DATE_AND_TIME = re.compile(
     r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?:,? +(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?", re.I

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from hb_lab.cells import ClassSpellings, class_of
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_file import open_table
+from hb_runtime.readings.payloads import fold
+from hb_runtime.readings.tables.csv_file import open_table
 from protocol import limits
-from protocol.payloads import fold
 
 from .states import History
 from .times import read_times

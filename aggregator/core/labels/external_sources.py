@@ -5,7 +5,8 @@ import math
 from aggregator.core.context import Context
 from aggregator.core.records import Round
 from aggregator.core.settings import AnswersFrom
-from protocol import limits, payloads
+from hb_runtime.readings import payloads
+from protocol import documents, limits
 from protocol.errors import BadMessage
 from protocol.public import Answer
 
@@ -15,7 +16,7 @@ REPEAT_AFTER = 60.0  # seconds before a device that repeats itself gives another
 def key_in(payload: bytes, field: str | None) -> str | None:
     if field is None:
         return None
-    if (key := payloads.as_key(_pick(payload, field))) is None:
+    if (key := documents.as_key(_pick(payload, field))) is None:
         raise BadMessage("no-key", f'"{field}" is missing, or is not text of 1 to {limits.KEY_LENGTH} characters')
     return key
 
@@ -43,7 +44,7 @@ class DeviceLabeller:
         value = payloads.as_label(raw)
         if value is None:
             return None
-        self._truth = self._map.get(value) or self._context.settings.class_named(payloads.as_key(raw) or "")
+        self._truth = self._map.get(value) or self._context.settings.class_named(documents.as_key(raw) or "")
         if self._truth is None:
             raise BadMessage("unknown-class", f"{str(raw)[:80]!r} is no class; add it to the map of answers_from")
         if self._is_sensor:
@@ -66,6 +67,6 @@ class DeviceLabeller:
 
 def _pick(payload: bytes, field: str | None) -> object:
     try:
-        return payloads.pick(payloads.Payload(payload).document, field)
+        return payloads.pick(documents.Payload(payload).document, field)
     except ValueError as error:
         raise BadMessage("malformed", str(error)) from error

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from ..errors import BadInput
+from hb_runtime.errors import BadInput
+
 from .dialects import SetAside, as_csv
 
 LINE_LENGTH = 1 << 22  # characters; keeps a file that is no table from filling memory

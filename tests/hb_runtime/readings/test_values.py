@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from protocol.payloads import as_label, as_value
-from protocol.values import ValueReader
+from hb_runtime.readings.payloads import as_label, as_value
+from hb_runtime.readings.values import ValueReader
 
 
 def read(*texts):
@@ -96,8 +96,8 @@ def test_any_texts_give_finite_numbers_or_categories(texts):
 
 def test_a_plain_agent_loads_no_library_for_units_or_queries():
     code = """
-import sys, edge_agent.run, edge_agent.inputs.mqtt, protocol.values
-reader = protocol.values.ValueReader()
+import sys, edge_agent.run, edge_agent.inputs.mqtt, hb_runtime.readings.values
+reader = hb_runtime.readings.values.ValueReader()
 assert [reader.read(text) for text in ("1 W", "2 Watt")] == [1, 2]
 assert not {"quantiphy", "jmespath"} & set(sys.modules)
 """

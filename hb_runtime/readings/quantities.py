@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from . import limits
+from protocol import limits
 
 Mark = Literal[".", ","]  # the decimal mark
 

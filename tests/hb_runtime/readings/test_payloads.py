@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hb_runtime.readings.payloads import ABSENT, as_value, fields, pick
 from protocol import limits
-from protocol.payloads import ABSENT, as_key, as_value, fields, parse, pick
+from protocol.documents import as_key, parse
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None)
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=6)

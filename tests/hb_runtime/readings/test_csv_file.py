@@ -3,7 +3,7 @@
 import pytest
 
 from hb_runtime.errors import BadInput
-from hb_runtime.tables.csv_file import open_table
+from hb_runtime.readings.tables.csv_file import open_table
 
 
 def results(tmp_path, text):

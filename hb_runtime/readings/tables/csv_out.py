@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import BadInput
+from hb_runtime.errors import BadInput
 
 _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _INNER_FORMULA = re.compile(r"([;\t\r\n][\s\"]*)([=+\-@])")  # where a spreadsheet may split cells at ; or a tab

@@ -7,8 +7,9 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from ..config_file import in_file, suggest
-from ..errors import BadInput
+from hb_runtime.config_file import in_file, suggest
+from hb_runtime.errors import BadInput
+
 from .csv_layout import Layout, Row, bare, find_layout, is_text, plain
 from .csv_text import encoding_of, lines
 

@@ -1,0 +1,1 @@
+"""What sensors and files say, read as values: payloads, numbers, units, times and tables."""
