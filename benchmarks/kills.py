@@ -18,10 +18,10 @@ import click
 from aggregator import store as task_store
 from edge_agent import store as agent_store
 from edge_agent.learning.uniform import KEPT
-from hb_lab.local_broker import LOOPBACK, find_mosquitto, free_port
-from hb_lab.processes import Processes, exit_on_signals
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link, Received
+from hb_runtime.mqtt.local_broker import LOOPBACK, find_mosquitto, free_port
+from hb_runtime.processes import Processes, exit_on_signals
 from hb_runtime.store.database import Database
 from hb_runtime.store.journal import Journal
 from hb_runtime.store.on_disk import OnDisk

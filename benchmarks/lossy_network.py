@@ -20,9 +20,9 @@ import click
 import tomli_w
 from rig import CLASSES, Rig
 
-from hb_lab.local_broker import find_mosquitto
-from hb_lab.processes import Processes, exit_on_signals
 from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.local_broker import find_mosquitto
+from hb_runtime.processes import Processes, exit_on_signals
 
 AGENTS = ("desk", "door", "hall")
 HOSTS = ("gateway", *AGENTS)

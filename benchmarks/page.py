@@ -21,10 +21,10 @@ from playwright.sync_api import Page, sync_playwright
 from aggregator.core.records import Detail, Kept, Round, StoredVote
 from aggregator.core.settings import DAY
 from aggregator.store import MIGRATIONS, TaskStore, path_of
-from hb_lab.local_broker import free_port, local_broker
-from hb_lab.processes import Processes, exit_on_signals
 from hb_runtime.environment import Environment
 from hb_runtime.mqtt.broker import Broker
+from hb_runtime.mqtt.local_broker import free_port, local_broker
+from hb_runtime.processes import Processes, exit_on_signals
 from hb_runtime.terminal import percent, print_table
 from protocol.messages import Label
 

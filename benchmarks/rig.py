@@ -11,11 +11,11 @@ import psutil  # type: ignore[import-untyped]
 
 from aggregator.config import load
 from aggregator.queries import status_of
-from hb_lab.local_broker import local_broker
-from hb_lab.processes import Processes, exit_on_signals
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link, Received
+from hb_runtime.mqtt.local_broker import local_broker
+from hb_runtime.processes import Processes, exit_on_signals
 
 CLASSES = ("empty", "occupied")
 FIELDS = ("co2", "light", "sound")

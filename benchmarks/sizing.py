@@ -15,7 +15,7 @@ from aggregator import config as gateway_config
 from aggregator import run as gateway
 from edge_agent import config as agent_config
 from edge_agent import run as agents
-from hb_lab.world import World
+from hb_runtime.virtual_time import World
 
 AGENTS = ("desk", "door", "hall", "lamp", "roof")
 EVERY = 10  # seconds between rounds

@@ -22,9 +22,9 @@ from aggregator import config as gateway_config
 from aggregator import run as gateway
 from edge_agent import config as agent_config
 from edge_agent import run as agent
-from hb_lab.world import World
 from hb_runtime.store import on_disk
 from hb_runtime.store.readers import LazyCommits
+from hb_runtime.virtual_time import World
 
 DAY = 86_400
 EVERY = 10  # seconds between rounds

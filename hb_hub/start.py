@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from aggregator.config import Web, is_loopback
-from hb_lab.local_broker import LOOPBACK, local_broker
 from hb_runtime.errors import BadInput, Failure
+from hb_runtime.mqtt.local_broker import LOOPBACK, local_broker
 from hb_runtime.service import Service
 from hb_runtime.store import state_files
 

@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from hb_runtime.mqtt.local_broker import local_broker
+from hb_runtime.processes import exit_on_signals
 from hb_runtime.service import start_logging
 from hb_runtime.terminal import percent
 
 from . import live_demo
-from .local_broker import local_broker
-from .processes import exit_on_signals
 from .replay.devices import Device
 from .replay.over_broker import over_broker
 from .replay.plan import ReplayPlan, make_plan

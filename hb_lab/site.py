@@ -13,9 +13,8 @@ from aggregator import config as gateway_config
 from aggregator import run as gateway
 from edge_agent import config as agent_config
 from edge_agent import run as agent
+from hb_runtime.virtual_time import LONG_AGO, Program, World
 from protocol.topics import Leaf
-
-from .world import LONG_AGO, Program, World
 
 LEAVES: Final = tuple(leaf for leaf in get_args(Leaf) if leaf not in ("all", "gateway"))  # the public ones
 

@@ -16,7 +16,7 @@ from aggregator import run as gateway_run
 from edge_agent import run as agent_run
 from hb_lab.replay.plan import Teacher
 from hb_lab.replay.play import Played
-from hb_lab.world import World
+from hb_runtime.virtual_time import World
 from protocol import codec, public
 from protocol.messages import Reply
 from protocol.public import Answer, Decision, Question, Receipt, Why

@@ -10,13 +10,13 @@ import click
 
 from hb_lab.history import command as history_command
 from hb_lab.history.long_table import open_history
-from hb_lab.processes import exit_on_signals
 from hb_lab.report import report_file
 from hb_lab.settings import set_option, task_name
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import SettingError, in_file
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import locate
+from hb_runtime.processes import exit_on_signals
 from hb_runtime.service import start_logging
 from hb_runtime.terminal import printable
 from protocol.topics import check_name

@@ -11,9 +11,9 @@ from aggregator.running.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent.run import open_agent
 from edge_agent.source import Sample
-from hb_lab.world import World
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.broker import Broker
+from hb_runtime.virtual_time import World
 from protocol.topics import DEFAULT_PREFIX, Topics
 from protocol.votes import Reading
 

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from hb_lab.processes import Processes
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Change, Link
+from hb_runtime.processes import Processes
 from protocol import public
 from protocol.topics import DEFAULT_PREFIX, Topics
 from protocol.votes import Reading

@@ -8,12 +8,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from hb_lab.processes import exit_on_signals
 from hb_lab.replay.in_memory import in_memory
 from hb_lab.replay.plan import ReplayPlan
 from hb_lab.replay.play import play
 from hb_lab.replay.progress import with_progress
 from hb_lab.replay.tally import Tally
+from hb_runtime.processes import exit_on_signals
 
 BUDGETS = ("0.2%", "0.5%", "2%", "5%", "10%")
 MOST_VOTES = 100_000  # in one more replay, which is about half a minute; a longer file is cut short

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 
-from hb_lab.world import LONG_AGO
 from hb_runtime.environment import Environment
 from hb_runtime.loop import Node, Router
 from hb_runtime.mqtt.link import OFFLINE
+from hb_runtime.virtual_time import LONG_AGO
 from protocol.errors import Displaced
 
 from .disk import Crash, Disk, InMemory

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from hb_lab.local_broker import find_mosquitto
+from hb_runtime.mqtt.local_broker import find_mosquitto
 from tests.support.client import Client
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until

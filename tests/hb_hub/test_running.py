@@ -101,7 +101,7 @@ def test_without_a_broker_it_starts_one_on_loopback(unstarted, programs, name):
     port = free_port()
     prelude = f"from hb_runtime.mqtt import broker; broker._PORTS['mqtt'] = {port}"
     if name == "amqtt":
-        prelude += "; from hb_lab import local_broker; local_broker.find_mosquitto = lambda: None"
+        prelude += "; from hb_runtime.mqtt import local_broker; local_broker.find_mosquitto = lambda: None"
     hub = unstarted.start(prelude=prelude)
     assert f"started a broker ({name}) at mqtt://127.0.0.1:{port}" in hub.process.log
     second = hub.command(["run", "other", "--web", f"127.0.0.1:{free_port()}"], prelude)

@@ -4,10 +4,10 @@ import signal
 import psutil
 import pytest
 
-from hb_lab import local_broker
 from hb_lab.replay.over_broker import over_broker
 from hb_lab.replay.plan import make_plan
 from hb_lab.replay.play import play
+from hb_runtime.mqtt import local_broker
 from tests.support.streams import room_rows, write_rows
 from tests.support.waiting import wait_until
 

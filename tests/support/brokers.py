@@ -4,10 +4,10 @@ import warnings
 from contextlib import ExitStack, closing, contextmanager
 from types import SimpleNamespace
 
-from hb_lab.local_broker import LOOPBACK, find_mosquitto
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link
+from hb_runtime.mqtt.local_broker import LOOPBACK, find_mosquitto
 
 from .ports import free_port
 from .waiting import wait_until

@@ -13,8 +13,8 @@ from edge_agent import run as agent_run
 from hb_lab.history.truth import Span
 from hb_lab.history.warm_start import warm_start
 from hb_lab.site import Site
-from hb_lab.world import World
 from hb_runtime.errors import BadInput
+from hb_runtime.virtual_time import World
 from tests.support.histories import (
     DOOR,
     END,

@@ -12,8 +12,7 @@ from contextlib import closing, contextmanager
 from hb_runtime.errors import Failure, how_to_install
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link
-
-from .processes import Processes
+from hb_runtime.processes import Processes
 
 LOOPBACK = "127.0.0.1"
 START_WAIT = 30.0  # seconds

@@ -28,7 +28,7 @@ class Processes:
     """Starts the programs as child processes in a temporary folder, and ends them."""
 
     def __init__(self) -> None:
-        self._folder = TemporaryDirectory(prefix="hb-lab-")
+        self._folder = TemporaryDirectory(prefix="hb-")
         self.folder = Path(self._folder.name)
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
