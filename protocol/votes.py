@@ -1,7 +1,7 @@
 """Readings and votes: what goes into a learner and what comes out."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -9,6 +9,7 @@ from .limits import NAME_LENGTH
 
 UNUSUAL = 4.0  # standard deviations from which a round is worth exploring
 MOST_UNUSUAL = 99.0  # standard deviations; more would tell too much about the reading
+WARNING, ALARM = 3.0, 5.0  # a machine's distance from its baseline, in standard deviations
 
 Reading = Mapping[str, float | str]
 """Feature values by name: finite numbers, or text for a category. A missing feature is left out."""
@@ -17,6 +18,21 @@ Event = tuple[str, float | str]
 """The name of a sensor, and the value to which it changed."""
 
 Share = Annotated[float, Meta(ge=0, le=1.000001)]  # NaN fails both bounds
+
+
+Level = Literal["commissioning", "no-baseline", "unsure", "new-mode", "well", "warning", "alarm"]
+"""`unsure` is said while a sensor is missing, or until the machine runs again as it did when it was last found off."""
+
+
+class Condition(Struct, array_like=True, frozen=True):
+    """An agent's view of a machine's health."""
+
+    level: Level
+    distance: Annotated[float, Meta(ge=0, le=MOST_UNUSUAL)] = 0.0  # from the baseline; a coarse average
+    sensor: Annotated[str, Meta(max_length=2 * NAME_LENGTH)] = ""  # the one that is furthest off
+    direction: Literal["high", "low", ""] = ""
+    running: bool = True
+    commissioned: Share = 1.0  # the share of the commissioning time that has passed
 
 
 class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
@@ -32,6 +48,7 @@ class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
     alarm: Share = 0.0  # in a task with `normal`: the probability that this round is a fault
     guess: bool = False  # no label and no rule speaks for the likeliest class
     binding: Annotated[str, Meta(max_length=NAME_LENGTH)] = ""  # a rule that always holds, and has named that class
+    condition: Condition | None = None  # under `machine`
 
     @property
     def choice(self) -> int:
