@@ -65,7 +65,11 @@ def _to_format_2(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
-MIGRATIONS: Migrations = (journal.TABLES + _TABLES, _to_format_2)
+def _to_format_3(db: sqlite3.Connection) -> None:
+    db.execute(journal.DROP_REDO_MARK)
+
+
+MIGRATIONS: Migrations = (journal.TABLES + _TABLES, _to_format_2, _to_format_3)
 
 DROP_AT_ONCE = 20_000  # rounds; more would hold up a decision
 RECEIPTS = 20_000  # answers whose retry is recognised by its id

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hb_runtime.store import journal, state_files
 
-MIGRATIONS = (journal.TABLES, journal.INDEX_CHECKPOINTS)
+MIGRATIONS = (journal.TABLES, journal.INDEX_CHECKPOINTS, journal.DROP_REDO_MARK)
 
 
 def path_of(state_dir: Path, task: str, agent: str) -> Path:

@@ -16,6 +16,7 @@ CREATE TABLE checkpoints (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, data
 """
 # So that SQLite's comparison of a table with its indexes notices damage to these columns.
 INDEX_CHECKPOINTS = "CREATE INDEX checkpoints_kind ON checkpoints (kind);"
+DROP_REDO_MARK = "DELETE FROM named WHERE name = 'commit';"  # of format 2
 
 
 class Journal:
