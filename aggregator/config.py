@@ -23,6 +23,7 @@ from hb_runtime.program_file import ProgramFile
 from protocol.spec import USER_LEARNER
 from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, check_prefix
 
+from . import presets
 from .core.settings import AnswersFrom, TaskSettings, check_classes
 from .fusion import FUSERS, Ensemble, make_ensemble, own_fuser
 from .outlets.plc_settings import PlcSettings, refuse_clashes
@@ -31,8 +32,6 @@ from .store import path_of
 DEFAULT_WEB = "127.0.0.1:8080"
 SHORTEST_TOKEN = 12  # characters
 SHORTEST_EVERY = 0.01  # seconds
-
-PAPER = {"learner": "uniform", "fuser": "hedge", "budget": "exploring", "spot_checks": 0, "clusters": "off"}
 
 
 class _HomeAssistantTable(ServerTable, frozen=True):
@@ -158,11 +157,12 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
     if isinstance(table, dict):  # an outlet's settings are no business of the core's
         table = {key: value for key, value in table.items() if key != "plc"}
     settings = convert(table, TaskSettings)
-    if settings.preset and isinstance(table, dict):
-        uniform = {"update": "chosen"} | table.get("uniform", {})
-        settings = convert(PAPER | table | {"uniform": uniform}, TaskSettings)
     with inside("classes"):
         check_classes(settings.classes)
+    if settings.preset and isinstance(table, dict):
+        settings = convert(
+            presets.overridden(presets.settings_of(settings.preset, settings.classes), table), TaskSettings
+        )
     with inside("formerly"):
         settings = replace(settings, formerly={_class(settings, new): old for new, old in settings.formerly.items()})
         _check_first_names(settings)

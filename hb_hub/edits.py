@@ -22,8 +22,6 @@ def add_task(draft: Draft, task: str, start: StartingPoint, classes: Sequence[st
     if any(task.casefold() == other.casefold() for other in draft.gateway.get("task", ())):
         raise BadInput(f'there is a task "{task}" already; choose another name')
     lines = f"classes = {_toml(list(classes))}\n"
-    if start.first_is_normal and classes:
-        lines += f"normal = {_toml(classes[0])}\n"
     draft.gateway = _with_table(draft.gateway, "task", task, lines + start.settings)
 
 

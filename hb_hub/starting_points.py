@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 from .sensors import Listener
 
-_AT_HOME = 'every = "1m"\nbudget = "10/day"\nteaching.quiet_hours = "22:00-07:00"\n'
-
 
 class StartingPoint(NamedTuple):
     """Holds what the page suggests for one kind of task, and the settings that such a task gets."""
@@ -18,7 +16,6 @@ class StartingPoint(NamedTuple):
     advice: str  # on the choice of sensors
     favours: str = ""  # words that move a sensor to the top of the list
     sensors: tuple[Listener, ...] = ()  # chosen to begin with
-    first_is_normal: bool = False
 
 
 STARTING_POINTS = {
@@ -27,7 +24,7 @@ STARTING_POINTS = {
         "Has the washer finished?",
         "washer",
         ("idle", "running", "finished"),
-        _AT_HOME + 'output.hold = "2m"\n',
+        'preset = "appliance"\n',
         "Its plug's power says the most. A door contact tells finished from idle.",
         "power vibration contact door",
     ),
@@ -36,7 +33,7 @@ STARTING_POINTS = {
         "Is anyone in the office?",
         "office",
         ("empty", "occupied"),
-        _AT_HOME,
+        'preset = "room"\n',
         "Take what changes when somebody is there: motion, CO₂, light, the door, the power of a screen.",
         "occupancy motion presence co2 carbon_dioxide illuminance",
         (Listener(clock="hour"),),
@@ -46,7 +43,7 @@ STARTING_POINTS = {
         "Is anyone home?",
         "house",
         ("away", "home"),
-        _AT_HOME,
+        'preset = "home"\n',
         "Take motion in the busy rooms, the front door, the house's power, and phones on the network.",
         "occupancy motion presence device_tracker door contact",
         (Listener(clock="hour"),),
@@ -56,10 +53,9 @@ STARTING_POINTS = {
         "Is the pump well?",
         "pump",
         ("ok", "fault"),
-        'every = "1m"\nbudget = "10/day"\n',
+        'preset = "machine"\n',
         "Take its vibration, current, temperature and pressure. The first class is the healthy one.",
         "vibration current temperature pressure flow",
-        first_is_normal=True,
     ),
     "none": StartingPoint(
         "Something else",

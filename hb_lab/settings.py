@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from aggregator.config import PAPER, parse_task
+from aggregator.config import parse_task
 from aggregator.core.settings import TaskSettings
+from aggregator.presets import PRESETS
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput
 from protocol import limits
@@ -27,7 +28,7 @@ def task_table(classes: Sequence[str], assignments: Sequence[str], **defaults: A
     """The task as it would stand in a config. An assignment beats a preset, which beats `defaults`."""
     given = with_assignments({}, assignments)
     if "preset" in given:
-        defaults = {key: value for key, value in defaults.items() if key not in PAPER}
+        defaults = {key: value for key, value in defaults.items() if key not in PRESETS.get(str(given["preset"]), ())}
     return dict(_merged({"classes": list(classes)} | defaults, given))
 
 

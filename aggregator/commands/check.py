@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from aggregator import queries
+from aggregator import presets, queries
 from aggregator.client.answering import CONNECT_WAIT
 from aggregator.config import Config, load
 from aggregator.outlets.plc import check_registers
@@ -51,6 +51,8 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
             checks.append({"check": name, "ok": False, "detail": failure.message})
         return bool(checks[-1]["ok"])
 
+    chosen = (presets.describe(task.preset, task.classes) for task in loaded.tasks.values() if task.preset)
+    checks += [{"check": "preset", "ok": True, "detail": detail} for detail in dict.fromkeys(chosen)]
     attempt("state", lambda: _state(loaded))
     attempt("web", lambda: _web(loaded))
     if loaded.plcs:

@@ -111,7 +111,7 @@ class TaskSettings(SettingsTable, frozen=True):
     max_miss_rate: dict[str, Annotated[float, Meta(gt=0, lt=1)]] = {}
     normal: str | None = None
     requires: dict[str, tuple[str, ...]] = {}
-    preset: Literal["paper"] | None = None
+    preset: Literal["appliance", "room", "home", "machine", "line", "paper"] | None = None
     seed: Annotated[int, Meta(ge=0, le=2**53)] = 0
     agents: tuple[str, ...] | None = None
     keep: Duration = Duration(30 * DAY)

@@ -62,3 +62,15 @@ def test_a_config_saved_on_windows_loads(tmp_path, encoding):
     config = load(path)
     assert config.tasks["büro"].classes == ("leer", "geöffnet")
     assert config.state_dir == tmp_path / "alt"
+
+
+def test_a_preset_gives_roles_by_position_and_keeps_its_keys_beside_those_of_a_sub_table(tmp_path):
+    path = tmp_path / "gateway.toml"
+    path.write_text(
+        '[task.pumpe]\nclasses = ["gut", "defekt"]\npreset = "machine"\n'
+        '[task.flur]\nclasses = ["leer", "belegt"]\npreset = "room"\nevery = "2m"\nteaching.expire = "1d"\n'
+    )
+    pump, hall = load(path).tasks.values()
+    assert pump.normal == "gut"
+    assert (hall.every, hall.teaching.expire) == (120, 86_400)
+    assert hall.teaching.quiet_hours is not None
