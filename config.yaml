@@ -1,6 +1,6 @@
 # The Home Assistant add-on. It is at the root, because an add-on is built from the folder of this file.
 name: Hedged Bandits
-version: "0.1.0"
+version: "0.2.0"
 slug: hedged_bandits
 description: Teach a new sensor from the ones that you have. Is anyone home? Has the washer finished?
 arch: [aarch64, amd64]

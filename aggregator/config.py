@@ -13,14 +13,13 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
-from edge_agent.learning import LEARNERS  # only for their names, so that a misspelt one is refused here
 from hb_runtime import config_file, many, plugins
 from hb_runtime.config_file import SettingError, convert, inside, suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.home_assistant.server import NO_TABLE, Server, ServerTable, check_entity
 from hb_runtime.mqtt.broker import Broker, secret
 from hb_runtime.program_file import ProgramFile
-from protocol.spec import USER_LEARNER
+from protocol.spec import LEARNER_NAMES, USER_LEARNER
 from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, check_prefix
 
 from . import presets
@@ -195,8 +194,8 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
     with inside("teaching.phones"):
         teaching = replace(teaching, answers_from=source, phones=tuple(map(_notify_service, teaching.phones)))
     settings = replace(settings, max_miss_rate=limits, teaching=teaching)
-    if settings.learner not in LEARNERS and not USER_LEARNER.fullmatch(settings.learner):
-        way_out = suggest(settings.learner, [*LEARNERS, "module:Class"])
+    if settings.learner not in LEARNER_NAMES and not USER_LEARNER.fullmatch(settings.learner):
+        way_out = suggest(settings.learner, [*LEARNER_NAMES, "module:Class"])
         raise SettingError("learner", f'unknown choice "{settings.learner}"; {way_out}')
     with inside("fuser"):
         if ":" in settings.fuser:

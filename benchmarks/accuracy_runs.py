@@ -81,7 +81,7 @@ def coverage(rounds: Sequence[Played]) -> float:
     for end in range(spot_checks.FEWEST, len(checks) + 1):
         recent = checks[:end][-spot_checks.RECENT :]
         if shown := spot_checks.measure([(each.decision, each.truth or "") for each in recent], ()):
-            low, high = shown["interval"]
+            low, high = shown.interval
             held.append(low <= right[recent[0].row : recent[-1].row + 1].mean() <= high)
     return fmean(held) if held else float("nan")
 

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import psutil  # type: ignore[import-untyped]
+from msgspec import to_builtins
 
 from aggregator.config import load
 from aggregator.queries import status_of
@@ -68,7 +69,7 @@ class Rig(Processes):
         self.run("edge_agent", name, {"broker": self.url, "agent": tables})
 
     def status(self, task: str, gateway: str = "gateway") -> dict[str, Any]:
-        return status_of(load(self.folder / f"{gateway}.toml"), task)
+        return to_builtins(status_of(load(self.folder / f"{gateway}.toml"), task))
 
     def cpu(self, name: str) -> float:
         """Seconds so far, in the program and in the kernel."""

@@ -190,8 +190,8 @@ class _Timer(IdleNode):
 def _is_up(running: Running) -> bool:
     for task in running.configs.gateway.tasks:
         report = running.health.report(task)
-        here = (report["agents"].get(agent.name, {}) for agent in running.configs.agents_of(task).values())
-        if not (report["serving"] and all(agent.get("online") for agent in here)):
+        here = (report.agents.get(agent.name) for agent in running.configs.agents_of(task).values())
+        if not (report.serving and all(agent and agent.online for agent in here)):
             return False
     return running.health.linked
 

@@ -80,7 +80,7 @@ def set_live(hub: Hub, task: str, **settings: object) -> None:
         link.wait_until_up(CONNECT_WAIT)
         link.send(gateway.topics(task)["set"], json.dumps(settings).encode(), qos=1)
         give_up = time.monotonic() + PATIENCE
-        while not settings.items() <= running.health.report(task).items():
+        while any(getattr(running.health.report(task), name) != value for name, value in settings.items()):
             if link.denied or time.monotonic() > give_up:
                 raise Failure(
                     f"the gateway did not hear it; check that the broker allows {gateway.topics(task)['set']}"

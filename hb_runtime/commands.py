@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import click
 
+from protocol.release import RELEASE
+
 from .errors import BadInput, Failure
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,7 +23,7 @@ class Program(click.Group):
     def __init__(self, name: str, help: str, commands: Mapping[str, str], default: str | None = None) -> None:
         super().__init__(name, help=help, context_settings={"help_option_names": ["-h", "--help"]})
         self._lazy, self._default = commands, default
-        click.version_option(package_name="hedged-bandits", prog_name=name, message="%(prog)s %(version)s")(self)
+        click.version_option(RELEASE, prog_name=name, message="%(prog)s %(version)s")(self)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._lazy)

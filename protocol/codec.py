@@ -5,10 +5,11 @@ from typing import Any
 import msgspec
 
 from . import limits
-from .errors import BadMessage
+from .errors import BadMessage, OtherVersion
 from .messages import BetweenGateways, FromAgent, Message, ToAgent
+from .release import RELEASE
 
-VERSION = 1
+VERSION = 2
 
 
 def encode(message: Message) -> bytes:
@@ -54,6 +55,7 @@ def _decode(payload: bytes, decoder: msgspec.msgpack.Decoder[Any]) -> Any:
             return decoder.decode(payload)[1]
     except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
         raise BadMessage("malformed", str(error)) from error
-    raise BadMessage(
-        "unknown-version", f"version {version}, where this release speaks {VERSION}; upgrade the older side"
+    older = "the program that sent it" if version < VERSION else "this program"
+    raise OtherVersion(
+        "unknown-version", f"it has wire version {version}, and release {RELEASE} speaks {VERSION}; upgrade {older}"
     )

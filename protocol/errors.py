@@ -9,5 +9,9 @@ class BadMessage(ValueError):
         self.reason = reason
 
 
+class OtherVersion(BadMessage):
+    """A message in another version of the wire format."""
+
+
 class Displaced(Exception):
     """Another program was here first under the same name, so this one must stop."""

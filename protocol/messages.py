@@ -16,8 +16,8 @@
 A `run` is a random tag for one life of a gateway's task, and a `session` the same for an agent. Times are seconds of
 the task's running time.
 
-A later release may append fields that have defaults, and an earlier one ignores them. Anything more, such as a new kind
-of message, is sent only to a side that has named the capability for it in its hello or welcome.
+A later release may append fields that have defaults, and an earlier one ignores them. Anything more raises
+`codec.VERSION`, and the two sides then refuse each other.
 """
 
 from typing import Annotated, Literal
@@ -32,7 +32,6 @@ Number = Annotated[int, Meta(ge=0, le=2**53)]
 Time = Annotated[float, Meta(ge=0, le=1e15)]
 Key = Annotated[str, Meta(max_length=limits.KEY_LENGTH)]
 Reason = Annotated[str, Meta(max_length=limits.REASON_LENGTH)]
-Capabilities = Annotated[tuple[Key, ...], Meta(max_length=100)]  # keys of `spec.CAPABILITIES`, or of a later release's
 Health = Literal["ok", "never-heard", "silent", "unreadable", "stuck"]
 
 
@@ -50,7 +49,7 @@ class Hello(Message, tag=1, frozen=True):
     last_round: Number
     applied: Annotated[tuple[tuple[Number, Number], ...], Meta(max_length=limits.RUNS)]  # each run's last label applied
     unlearnt: Number
-    capabilities: Capabilities = ()
+    release: Key = ""
 
 
 class Progress(Message, tag=2, frozen=True):
@@ -98,7 +97,7 @@ class SensorHealth(Struct, array_like=True, frozen=True):
 
 
 class Sensors(Message, tag=6, frozen=True):
-    """An agent gives the health of all its sensors. Needs the capability "health"."""
+    """An agent gives the health of all its sensors."""
 
     session: Number
     sensors: Annotated[dict[Key, SensorHealth], Meta(max_length=limits.FEATURES)]
@@ -127,7 +126,6 @@ class Welcome(Message, tag=11, frozen=True):
     spec: TaskSpec
     applied: Number  # the last label on which both sides agree
     questions: tuple[tuple[Number, Time], ...]  # round and expiry of each open one
-    capabilities: Capabilities = ()
 
 
 class Open(Message, tag=12, frozen=True):
@@ -183,7 +181,7 @@ class Refused(Message, tag=16, frozen=True):
 
 
 class Explain(Message, tag=17, frozen=True):
-    """Asks an agent why it voted so in a round, or with none, which sensors matter. Needs the capability "explain"."""
+    """Asks an agent why it voted so in a round, or with none, which sensors matter."""
 
     nonce: Number
     round: Number | None = None

@@ -1,4 +1,4 @@
-"""The part of a task's settings that the gateway sends to its agents, and what an agent must be able to do for it.
+"""The part of a task's settings that the gateway sends to its agents.
 
 These are wire forms, so a field from a later release is ignored. The config's own tables are strict.
 """
@@ -8,21 +8,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-CAPABILITIES = {
-    "named-learner": "run any learner but adaptive and uniform",
-    "health": "tell the health of sensors",
-    "explain": "say which sensors made a vote",
-}
-"""What this release can do and the first could not, by the name in hellos and welcomes."""
-
+LEARNER_NAMES = ("adaptive", "uniform")  # those that every agent has
 USER_LEARNER = re.compile(r"[A-Za-z]\w*:[A-Za-z]\w*")  # module:Class, with no way to name another folder
 
 
 class UniformSettings(Struct, frozen=True, omit_defaults=True):
-    """The settings of the paper's learner. With `update = "chosen"` and no others, it is Figure 2 under Theorem 1.
-
-    Defaults are not sent, as agents of the first release refuse a field that they do not know here.
-    """
+    """The settings of the paper's learner. With `update = "chosen"` and no others, it is Figure 2 under Theorem 1."""
 
     horizon: Annotated[int, Meta(ge=1, le=10**15)] | None = None  # T; without it, the doubling trick
     alpha: Annotated[float, Meta(gt=0, le=1)] = 1.0
@@ -52,11 +43,6 @@ class TaskSpec(Struct, frozen=True):
     def precedence(self, y: int) -> tuple[bool, int]:
         """Orders classes for when rules that always hold disagree: a fault wins, and then the class listed last."""
         return self.classes[y] != self.normal, y
-
-    @property
-    def needs(self) -> set[str]:
-        """The capabilities without which an agent is refused."""
-        return set() if self.learner in ("adaptive", "uniform") else {"named-learner"}
 
     @property
     def explores_at_random(self) -> bool:

@@ -87,7 +87,7 @@ def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> 
 
 def what_matters(config: Config, task: str, ask: Ask = ask_over_broker) -> dict[str, Part]:
     """By agent. It is empty until two classes have been decided."""
-    agents = queries.status_of(config, task)["agents"]
+    agents = queries.status_of(config, task).agents
     with queries.reading(config, task) as db:
         shares = {agent: share for agent, share in influence.overall(db, len(agents)).items() if agent in agents}
     return _parts(config, task, shares, lambda _agent, nonce: Explain(nonce), ask)
@@ -123,14 +123,12 @@ def _leading(shares: Mapping[str, float]) -> dict[str, float]:
 def _parts(
     config: Config, task: str, shares: Mapping[str, float], request: Callable[[str, int], Explain], ask: Ask
 ) -> dict[str, Part]:
-    agents, nonce = queries.status_of(config, task)["agents"], int.from_bytes(os.urandom(6))
+    agents, nonce = queries.status_of(config, task).agents, int.from_bytes(os.urandom(6))
     parts = {agent: Part(round(shares[agent], 2)) for agent in sorted(shares, key=lambda name: -abs(shares[name]))}
     requests: dict[str, Explain] = {}
     for agent, part in parts.items():
-        if not agents.get(agent, {}).get("online"):
+        if not (agent in agents and agents[agent].online):
             part.note = "it is offline, and only it knows its sensors"
-        elif "explain" not in agents[agent]["capabilities"]:
-            part.note = "it is too old to name its sensors; upgrade it"
         elif len(requests) >= ASKED:
             part.note = f"only {ASKED} agents are asked"
         else:

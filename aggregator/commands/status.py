@@ -2,20 +2,21 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
+from msgspec import to_builtins
+from msgspec.structs import astuple
 
 from aggregator.asking.spot_checks import FEWEST
 from aggregator.config import load
-from aggregator.queries import status_of
+from aggregator.core.report import Problem
+from aggregator.queries import Status, status_of
 from hb_maths.shares import in_whole_percents
 from hb_runtime.commands import json_option
 from hb_runtime.terminal import count, local_time, percent, print_table, printable
+from protocol.public import Decision
 
 from . import gateway_file, tasks_option
-
-Status = dict[str, Any]
 
 
 @click.command("status", epilog="Example: hb-aggregator status gateway.toml --json")
@@ -27,7 +28,7 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
     loaded = load(config, tasks)
     statuses = {task: status_of(loaded, task) for task in loaded.tasks}
     if as_json:
-        click.echo(json.dumps({"tasks": statuses}))
+        click.echo(json.dumps({"tasks": to_builtins(statuses)}))
         return
     for at, (task, status) in enumerate(statuses.items()):
         click.echo(("\n" if at else "") + f"{task}: {_health(status)}")
@@ -40,88 +41,98 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
 
 
 def _health(status: Status) -> str:
-    if not status["running"]:
+    if not status.running:
         return "the gateway is not running"
-    return "running" if status["serving"] else "the gateway is waiting for the broker; its log says why"
+    return "running" if status.serving else "the gateway is waiting for the broker; its log says why"
 
 
 def _facts(status: Status) -> list[tuple[str, str]]:
-    left = "" if status["budget_left"] is None else f", {status['budget_left']} in hand"
+    left = "" if status.budget_left is None else f", {status.budget_left} in hand"
     told_apart = ("gateway", "broker", "disk")
-    facts = [("PROBLEM", _problem(status, each)) for each in status["problems"] if each["kind"] not in told_apart]
+    facts = [("PROBLEM", _problem(status, each)) for each in status.problems if each.kind not in told_apart]
     facts += [
-        ("decision", _decision(status["decision"])),
+        ("decision", _decision(status.decision)),
         ("accuracy", _accuracy(status)),
-        ("so far", f"{count(status['rounds'], 'round')}, {count(status['labels'], 'label')}"),
+        ("so far", f"{count(status.rounds, 'round')}, {count(status.labels, 'label')}"),
         (
             "questions",
-            f"{status['open_questions']} open; budget {status['budget']}{left}" + "; paused" * status["paused"],
+            f"{status.open_questions} open; budget {status.budget}{left}" + "; paused" * status.paused,
         ),
     ]
-    if span := status["span"]:
-        facts.append(("span", f"{span['class']} until {local_time(span['to'])}; `label --stop` ends it"))
-    facts += [("cluster", ", ".join(group)) for group in status["clusters"]]
-    if status["left_out"]:
-        facts.append(("left out", ", ".join(status["left_out"]) + " (outvoted in the latest round)"))
-    for name, limit in status["max_miss_rate"].items():
-        verdict = "" if limit["enough"] else ", too few examples to hold that rate"
-        facts.append(("misses", f"at most {limit['limit']:g} of {name}: {limit['examples']} labelled{verdict}"))
-    if status["dropped"]:
-        facts.append(("dropped", ", ".join(f"{n:,} {reason}" for reason, n in sorted(status["dropped"].items()))))
-    if status["fault"]:
-        facts.append(("FAULT", status["fault"]))
+    if span := status.span:
+        facts.append(("span", f"{span.class_} until {local_time(span.end)}; `label --stop` ends it"))
+    facts += [("cluster", ", ".join(group)) for group in status.clusters]
+    if status.left_out:
+        facts.append(("left out", ", ".join(status.left_out) + " (outvoted in the latest round)"))
+    for name, limit in status.max_miss_rate.items():
+        verdict = "" if limit.enough else ", too few examples to hold that rate"
+        facts.append(("misses", f"at most {limit.limit:g} of {name}: {limit.examples} labelled{verdict}"))
+    if status.dropped:
+        facts.append(("dropped", ", ".join(f"{n:,} {reason}" for reason, n in sorted(status.dropped.items()))))
+    if status.fault:
+        facts.append(("FAULT", status.fault))
     return facts
 
 
-def _problem(status: Status, problem: Status) -> str:
-    if problem["kind"] == "plc":
-        return f"{problem['text']}: {status['plc_fault']}"
-    sensor = status["agents"][problem["agent"]]["sensors"].get(problem["sensor"])
-    dated = sensor and sensor["last_value"] and problem["kind"] != "stuck"
-    return f"{problem['text']}; its last value came at {local_time(sensor['last_value'])}" if dated else problem["text"]
+def _problem(status: Status, problem: Problem) -> str:
+    if problem.kind == "plc":
+        return f"{problem.text}: {status.plc_fault}"
+    agent = status.agents.get(problem.agent or "")
+    sensor = agent.sensors.get(problem.sensor or "") if agent else None
+    if sensor and sensor.last_value and problem.kind != "stuck":
+        return f"{problem.text}; its last value came at {local_time(sensor.last_value)}"
+    return problem.text
 
 
-def _decision(decision: Status | None) -> str:
+def _decision(decision: Decision | None) -> str:
     if decision is None:
         return "none yet"
-    when = f"round {decision['round']}, {local_time(decision['time'])}"
-    if decision["class"] is None:
-        return f"none ({when}): {decision['reason']}"
-    return f"{decision['class']}, {percent(decision['confidence'], 0)} sure ({when})"
+    when = f"round {decision.round}, {local_time(decision.time)}"
+    if decision.class_ is None:
+        return f"none ({when}): {decision.reason}"
+    return f"{decision.class_}, {percent(decision.confidence, 0)} sure ({when})"
 
 
 def _accuracy(status: Status) -> str:
-    if (accuracy := status["accuracy"]) is None:
-        return f"not known yet: {status['spot_checks']} of {FEWEST} spot checks answered"
-    low, high = (percent(bound, 0) for bound in accuracy["interval"])
-    text = f"{percent(accuracy['accuracy'], 0)} in {accuracy['checks']} spot checks (90 % interval: {low} to {high})"
-    return f"{text}; not checked: {', '.join(accuracy['unchecked'])}" if accuracy["unchecked"] else text
+    if (accuracy := status.accuracy) is None:
+        return f"not known yet: {status.spot_checks} of {FEWEST} spot checks answered"
+    low, high = (percent(bound, 0) for bound in accuracy.interval)
+    text = f"{percent(accuracy.accuracy, 0)} in {accuracy.checks} spot checks (90 % interval: {low} to {high})"
+    return f"{text}; not checked: {', '.join(accuracy.unchecked)}" if accuracy.unchecked else text
 
 
 def _print_classes(status: Status) -> None:
-    header, rows = ["class", "labels"], [[name, labels] for name, labels in status["labels_by_class"].items()]
-    if status["accuracy"]:
+    header, rows = ["class", "labels"], [[name, labels] for name, labels in status.labels_by_class.items()]
+    if status.accuracy:
         header += ["spot checks", "misses", "false alarms"]
         for row in rows:
-            row += [status["accuracy"]["classes"][row[0]][key] for key in ("examples", "misses", "false_alarms")]
+            row += astuple(status.accuracy.classes[str(row[0])])
     print_table(header, rows, right=(1, 2, 3, 4))
 
 
 def _print_agents(task: str, status: Status) -> None:
-    if not status["agents"]:
+    if not status.agents:
         click.echo(f'  No agent has joined. Run `edge-agent run` on a config with task = "{task}".')
         return
-    votes = (status["decision"] or {}).get("votes", {})
-    weights = in_whole_percents({name: agent["weight"] for name, agent in status["agents"].items()})
+    votes = status.decision.votes if status.decision else {}
+    weights = in_whole_percents({name: agent.weight for name, agent in status.agents.items()})
     rows = []
-    for name, agent in status["agents"].items():
-        notes = [agent["reason"]] if agent["online"] else [f"last heard {local_time(agent['last_contact'])}"]
-        if agent["online"] and (states := [sensor["health"] for sensor in agent["sensors"].values()]):
+    for name, agent in status.agents.items():
+        notes = [agent.reason] if agent.online else [f"last heard {local_time(agent.last_contact)}"]
+        if agent.online and (states := [sensor.health for sensor in agent.sensors.values()]):
             notes.append(f"{states.count('ok')} of {count(len(states), 'sensor')} ok")
-        if unlearnt := agent["labels_unlearnt"]:
+        if unlearnt := agent.labels_unlearnt:
             notes.append(f"had no reading for {count(unlearnt, 'label')}")
-        online, weight = "yes" if agent["online"] else "no", percent(weights[name], 0)
+        online, weight = "yes" if agent.online else "no", percent(weights[name], 0)
         rows.append(
-            [name, online, votes.get(name, "-"), weight, agent["labels_applied"], "; ".join(filter(None, notes))]
+            [
+                name,
+                agent.version or "-",
+                online,
+                votes.get(name, "-"),
+                weight,
+                agent.labels_applied,
+                "; ".join(filter(None, notes)),
+            ]
         )
-    print_table(["agent", "online", "vote", "weight", "labels applied", ""], rows, right=(3, 4))
+    print_table(["agent", "version", "online", "vote", "weight", "labels applied", ""], rows, right=(4, 5))

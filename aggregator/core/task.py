@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+
+from msgspec import convert
 
 from aggregator.fusion.ensemble import Ensemble
 from hb_maths.model import chance
 from protocol import codec, public
-from protocol.errors import BadMessage
-from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Sensors, Welcome
+from protocol.errors import BadMessage, OtherVersion
+from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Reserved, RollCall, Sensors, Welcome
 from protocol.public import Answer
-from protocol.spec import CAPABILITIES
 from protocol.topics import Topics
 
 from .context import Context
@@ -21,6 +21,7 @@ from .labels.delivery import LabelDelivery
 from .labels.external_sources import DeviceLabeller, key_in
 from .labels.intake import AnswerIntake
 from .records import Round
+from .report import MissLimit, Report
 from .rounds.collector import OpenRound, VoteCollector
 from .rounds.controls import AskingControls
 from .rounds.decisions import Decisions
@@ -132,29 +133,27 @@ class TaskCore:
         self._set_time(now)
         self.health.note_plc(fault)
 
-    def report(self) -> dict[str, Any]:
-        """How things stand, as plain data."""
+    def report(self) -> Report:
         context, ensemble = self._context, self._stored.ensemble
-        return {
-            "serving": self._election.serving,
-            "rounds": self._decisions.count,
-            "state": self._decisions.debouncer.state,
-            "budget_left": int(self._engine.asker.bucket.tokens) if self._engine.budget.is_bucket else None,
-            "budget": str(self._engine.budget),
-            "configured_budget": str(context.settings.budget),
-            "paused": self._engine.paused,
-            "agents": self._membership.report(),
-            "span": self._answers.spans.report(),
-            "clusters": ensemble.clusters.groups,
-            "left_out": ensemble.clusters.left_out,
-            "max_miss_rate": dict(
-                zip(context.settings.max_miss_rate, ensemble.threshold.report().values(), strict=True)
-            ),
-            "dropped": dict(context.dropped),
-            "latency": self._decisions.latency(),
-            "fault": context.store.fault or None,
-            "plc_fault": self.health.plc_fault,
-        }
+        limits = zip(context.settings.max_miss_rate, ensemble.threshold.report().values(), strict=True)
+        return Report(
+            serving=self._election.serving,
+            rounds=self._decisions.count,
+            state=self._decisions.debouncer.state,
+            budget_left=int(self._engine.asker.bucket.tokens) if self._engine.budget.is_bucket else None,
+            budget=str(self._engine.budget),
+            configured_budget=str(context.settings.budget),
+            paused=self._engine.paused,
+            agents=self._membership.report(),
+            span=self._answers.spans.report(),
+            clusters=ensemble.clusters.groups,
+            left_out=ensemble.clusters.left_out,
+            max_miss_rate={name: convert(limit, MissLimit) for name, limit in limits},
+            dropped=dict(context.dropped),
+            latency=self._decisions.latency(),
+            fault=context.store.fault or None,
+            plc_fault=self.health.plc_fault,
+        )
 
     def _set_time(self, now: float) -> float:
         self._context.now = now - self._origin
@@ -174,7 +173,12 @@ class TaskCore:
 
     def _from_agent(self, topic: str, payload: bytes, retained: bool) -> None:
         _refuse_if(retained)
-        name, message = topic.rpartition("/")[2], codec.from_agent(payload)
+        name = topic.rpartition("/")[2]
+        try:
+            message = codec.from_agent(payload)
+        except OtherVersion:
+            self._context.tell(name, RollCall())  # which it refuses in turn, so that its log says so too
+            raise
         if not self._election.owned:
             return
         match message:
@@ -197,19 +201,19 @@ class TaskCore:
         context = self._context
         if self._membership.may_join(name, hello):
             self._membership.join(name, hello)
-            self.health.joined(name, hello)
+            self.health.may_change()
             applied = self._delivery.start(name, hello)
             self._rounds.numbers.skip_to(hello.last_round + 1)
             questions = tuple((number, each.open_until or 0.0) for number, each in self._questions.open.items())
             task = context.run, context.now, context.settings.spec
-            context.tell(name, Welcome(hello.session, hello.nonce, *task, applied, questions, (*CAPABILITIES,)))
+            context.tell(name, Welcome(hello.session, hello.nonce, *task, applied, questions))
 
     def _from_gateway(self, _topic: str, payload: bytes, retained: bool) -> None:
-        message = codec.between_gateways(payload)
-        if not isinstance(message, Claim):
-            if retained:
-                self._rounds.numbers.witness(message)
-        elif not retained:
+        if retained:
+            with suppress(OtherVersion):  # left by the release that ran here before
+                if isinstance(reserved := codec.between_gateways(payload), Reserved):
+                    self._rounds.numbers.witness(reserved)
+        elif isinstance(message := codec.between_gateways(payload), Claim):
             self._election.contest(message)
 
     def _on_availability(self, topic: str, payload: bytes, retained: bool) -> None:

@@ -3,23 +3,23 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-MEDIA_TYPE = "text/plain; version=0.0.4"
+from aggregator.core.report import Latency
+from aggregator.queries import Status
 
-ByTask = Mapping[str, Mapping[str, Any]]
+MEDIA_TYPE = "text/plain; version=0.0.4"
 
 
 @dataclass
 class Metrics(Collector):
     """Turns the tasks' statuses into Prometheus metrics."""
 
-    statuses: ByTask
-    latencies: ByTask
+    statuses: Mapping[str, Status]
+    latencies: Mapping[str, Latency]
     linked: bool
 
     def text(self) -> bytes:
@@ -35,16 +35,16 @@ class Metrics(Collector):
         known = GaugeMetricFamily("hb_agents", "Agents that have joined, online or not.", labels=["task"])
         latency = HistogramMetricFamily("hb_round_latency_seconds", "From opening to decision.", labels=["task"])
         for task, status in self.statuses.items():
-            rounds.add_metric([task], status["rounds"])
-            labels.add_metric([task], status["labels"])
-            for reason, count in ({"malformed": 0} | status["dropped"]).items():  # a first rise shows only from a 0
+            rounds.add_metric([task], status.rounds)
+            labels.add_metric([task], status.labels)
+            for reason, count in ({"malformed": 0} | status.dropped).items():  # a first rise shows only from a 0
                 dropped.add_metric([task, reason], count)
-            questions.add_metric([task], status["open_questions"])
-            online.add_metric([task], sum(agent["online"] for agent in status["agents"].values()))
-            known.add_metric([task], len(status["agents"]))
+            questions.add_metric([task], status.open_questions)
+            online.add_metric([task], sum(agent.online for agent in status.agents.values()))
+            known.add_metric([task], len(status.agents))
             histogram = self.latencies[task]
-            bounds, counts = [*map(str, histogram["bounds"]), "+Inf"], itertools.accumulate(histogram["counts"])
-            latency.add_metric([task], list(zip(bounds, counts, strict=True)), histogram["sum"])
+            bounds, counts = [*map(str, histogram.bounds), "+Inf"], itertools.accumulate(histogram.counts)
+            latency.add_metric([task], list(zip(bounds, counts, strict=True)), histogram.sum)
         yield from (rounds, labels, dropped, questions, online, known, latency)
         yield from self._health()
 
@@ -56,12 +56,12 @@ class Metrics(Collector):
         health = GaugeMetricFamily("hb_sensor_health", "1, with the health as a label.", labels=[*of_sensor, "health"])
         age = GaugeMetricFamily("hb_sensor_age_seconds", "Time since its last value, as reported.", labels=of_sensor)
         for task, status in self.statuses.items():
-            problems.add_metric([task], len(status["problems"]))
-            for name, agent in status["agents"].items():
-                agent_up.add_metric([task, name], agent["online"])
-                for sensor, state in agent["sensors"].items():
-                    sensor_up.add_metric([task, name, sensor], state["health"] == "ok")
-                    health.add_metric([task, name, sensor, state["health"]], 1)
-                    if state["age"] is not None:
-                        age.add_metric([task, name, sensor], state["age"])
+            problems.add_metric([task], len(status.problems))
+            for name, agent in status.agents.items():
+                agent_up.add_metric([task, name], agent.online)
+                for sensor, state in agent.sensors.items():
+                    sensor_up.add_metric([task, name, sensor], state.health == "ok")
+                    health.add_metric([task, name, sensor, state.health], 1)
+                    if state.age is not None:
+                        age.add_metric([task, name, sensor], state.age)
         yield from (problems, agent_up, sensor_up, health, age)

@@ -184,7 +184,7 @@ class PlcOutlet(IdleNode):
         self._beat_at = now + BEAT
         for writer in self._writers.values():
             for output in writer.outputs:
-                if self._runners[output.task].report["serving"]:
+                if self._runners[output.task].report.serving:
                     output.on_beat()
                     writer.news.set()
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from hb_maths.intervals import wilson
 
 from .influence import support
 from .labels import Labelled, confusion
+from .status import Status
 
 ENOUGH_LABELS = 50  # before an agent is called useless
 ENOUGH_OF_A_CLASS = 5  # labels outside the commonest class, and mistakes of one kind, before either is spoken of
@@ -23,32 +24,32 @@ class Advice(NamedTuple):
     text: str
 
 
-def advise(status: dict[str, Any], labels: Sequence[Labelled]) -> list[Advice]:
+def advise(status: Status, labels: Sequence[Labelled]) -> list[Advice]:
     """`labels` are the recent ones."""
     hints = [*_on_classes(status, labels), *_on_agents(status, labels)]
     return [*(Advice("problem", text) for text in _problems(status)), *(Advice("hint", text) for text in hints)]
 
 
-def _problems(status: dict[str, Any]) -> Iterator[str]:
+def _problems(status: Status) -> Iterator[str]:
     """Agents that do not vote, though the status names no problem with them."""
-    agents, named = status["agents"], {problem["agent"] for problem in status["problems"]}
-    idle = [name for name, agent in agents.items() if agent["online"] and agent["reason"] and name not in named]
+    agents, named = status.agents, {problem.agent for problem in status.problems}
+    idle = [name for name, agent in agents.items() if agent.online and agent.reason and name not in named]
     for name in idle[:NAMES]:
-        yield f"`{name}` is not voting ({agents[name]['reason']}). Run `edge-agent check` on its device."
+        yield f"`{name}` is not voting ({agents[name].reason}). Run `edge-agent check` on its device."
 
 
-def _on_classes(status: dict[str, Any], labels: Sequence[Labelled]) -> Iterator[str]:
-    counts = status["labels_by_class"]
+def _on_classes(status: Status, labels: Sequence[Labelled]) -> Iterator[str]:
+    counts = status.labels_by_class
     missing = [name for name, count in counts.items() if not count]
     if len(missing) == len(counts):
-        if status["agents"]:
+        if status.agents:
             yield "No labels yet, so it can only guess. Answer a question, or teach it what is true right now."
         return
     if missing:
         yield f"No example of {_names(missing, 'or')} yet. It cannot learn a class that it has never been shown."
-    for name, limit in status["max_miss_rate"].items():
-        if counts.get(name) and not limit["enough"]:
-            yield f"Too few examples of `{name}` ({limit['examples']}) to hold its misses under {limit['limit']:g}."
+    for name, limit in status.max_miss_rate.items():
+        if counts.get(name) and not limit.enough:
+            yield f"Too few examples of `{name}` ({limit.examples}) to hold its misses under {limit.limit:g}."
     examples = Counter(label.truth for label in labels)
     for (truth, decision), count in confusion(labels).most_common():
         often = count >= ENOUGH_OF_A_CLASS and wilson(count, examples[truth])[0] > OFTEN
@@ -59,9 +60,9 @@ def _on_classes(status: dict[str, Any], labels: Sequence[Labelled]) -> Iterator[
             )
 
 
-def _on_agents(status: dict[str, Any], labels: Sequence[Labelled]) -> Iterator[str]:
+def _on_agents(status: Status, labels: Sequence[Labelled]) -> Iterator[str]:
     supports = [(label, [*support(label.round).values()]) for label in labels]
-    useless = ((name, count) for name in status["agents"] if (count := _labels_in_vain(name, supports)))
+    useless = ((name, count) for name in status.agents if (count := _labels_in_vain(name, supports)))
     for name, count in islice(useless, NAMES):
         yield (
             f"`{name}` has added nothing in {count} labels: it was not clearly better than a fixed guess, "

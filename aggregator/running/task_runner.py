@@ -6,13 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+from msgspec.structs import replace
+
 from aggregator.config import Config, ensemble_of
 from aggregator.core.context import Context
+from aggregator.core.report import Report
 from aggregator.core.task import TaskCore
 from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_runtime.environment import Environment
 from hb_runtime.store import warm_start
-from hb_runtime.store.plain import pack
 
 from .class_names import follow_renames
 
@@ -39,7 +42,7 @@ class TaskRunner:
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
-        self._hold_back, self._stored_report = env.hold_back, b""
+        self._hold_back, self._stored_report = env.hold_back, Report()
         self._show_at, self._log_status_at = math.inf, 0.0
         self._show(env.now())
 
@@ -82,16 +85,15 @@ class TaskRunner:
         if not unread:
             self._task.health.save()
         self._store.db.flush(routine=unread)
-        report["fault"] = self._store.fault or None
-        report["health"] = self._task.health.reports  # stored apart, so that a round does not write it again
-        self.report = report  # last and whole, as another thread reads it
+        # Last and whole, as another thread reads it.
+        self.report = replace(report, fault=self._store.fault or None, health=self._task.health.reports)
 
     def _commit(self) -> None:
         self._put(self._task.report())
         self._task.health.save()
         self._store.db.flush()
 
-    def _put(self, report: dict[str, Any]) -> None:
-        if (packed := pack(report)) != self._stored_report:
-            self._stored_report = packed
-            self._store.put("status", report)
+    def _put(self, report: Report) -> None:
+        if report != self._stored_report:
+            self._stored_report = report
+            self._store.put("status", to_builtins(report))

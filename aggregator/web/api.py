@@ -88,9 +88,9 @@ class Api:
         status = self._gateway.status(task)
         with self._gateway.store(task) as db:
             recent = labels.recent(db)
-        problems = [Advice("problem", each["text"]) for each in status["problems"]]
+        problems = [Advice("problem", each.text) for each in status.problems]
         confusion = labels.confusion(recent).most_common()
-        return status | {
+        return msgspec.to_builtins(status) | {
             "advice": [each._asdict() for each in (*problems, *advise(status, recent))],
             "confusion": [{"label": truth, "decision": decision, "count": n} for (truth, decision), n in confusion],
         }

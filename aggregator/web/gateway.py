@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio.to_thread
 from starlette.exceptions import HTTPException
@@ -16,12 +16,13 @@ from aggregator import queries
 from aggregator.client.answering import answering
 from aggregator.config import Config
 from aggregator.core.labels.answers import STILL_NOW
+from aggregator.core.report import Report
 from aggregator.queries import labels, timeline
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
 from .explanations import Explanations
-from .health import HealthMonitor, Report
+from .health import HealthMonitor
 
 ANSWERS_AT_ONCE = 4  # each holds a thread and a connection to the broker
 AGEING = 30.0  # seconds after which a page is drawn again though nothing happened, as its timeline moves
@@ -36,7 +37,7 @@ class _Seen:
 
     report: Report
     version: int
-    status: dict[str, Any] | None = None
+    status: queries.Status | None = None
 
 
 class Gateway:
@@ -45,7 +46,7 @@ class Gateway:
     def __init__(self, config: Config, health: HealthMonitor) -> None:
         self.config, self.health = config, health
         self._seen = {task: _Seen(health.report(task), 0) for task in config.tasks}
-        self.explanations = Explanations(config, lambda task: self.status(task)["labels"])
+        self.explanations = Explanations(config, lambda task: self.status(task).labels)
         self._run = os.urandom(4).hex()
         self._reading, self._answering = asyncio.Lock(), asyncio.Semaphore(ANSWERS_AT_ONCE)
 
@@ -71,7 +72,7 @@ class Gateway:
         changes += self.explanations.version
         return f"{self._run}-{changes}-{time.time() // AGEING:.0f}-{hash(self.problem()):x}"
 
-    def status(self, task: str) -> dict[str, Any]:
+    def status(self, task: str) -> queries.Status:
         """Read from the store only after a change."""
         seen = self._look(task)
         if seen.status is None:

@@ -1,15 +1,13 @@
 """Whether the gateway is well, as noted in its own loop. A loop that hangs stops noting, and that shows too."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
+from aggregator.core.report import Report
 from aggregator.core.settings import TaskSettings
 from hb_runtime.loop import Handler
 
 BEAT = 2.0  # seconds between notes
 GRACE = 10.0  # seconds that a note or a round may be overdue; a Pi's card can take several to write
-
-Report = dict[str, Any]
 
 
 class HealthMonitor:
@@ -36,7 +34,7 @@ class HealthMonitor:
     def wake(self, now: float) -> None:
         self._beat = now
         for task, (rounds, _) in self._progress.items():
-            if (count := self.report(task)["rounds"]) != rounds:
+            if (count := self.report(task).rounds) != rounds:
                 self._progress[task] = count, now
 
     def stop(self, now: float) -> None:

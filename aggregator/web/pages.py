@@ -76,14 +76,14 @@ class Pages:
             recent = labels.recent(db)
             page = labels.latest(db, LABELS + 1, number_in(request, "before", labels.LAST))
             return teaching(self._gateway, request, {task: status}) | {
-                "round": status["decision"] and round_numbered(db, status["decision"]["round"]),
+                "round": status.decision and round_numbered(db, status.decision.round),
                 "advice": advise(status, recent),
                 "recent": recent,
                 "confusion": labels.confusion(recent),
                 "labels": page[:LABELS],
                 "older": page[LABELS - 1].number if page[LABELS:] else None,
                 "paged": "before" in request.query_params,
-                "timeline": timeline_of(db, request, self._tasks[task].every, status["agents"]),
+                "timeline": timeline_of(db, request, self._tasks[task].every, status.agents),
             }
 
     def _round(self, _request: Request, task: str, round: str) -> Context:

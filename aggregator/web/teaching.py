@@ -42,15 +42,15 @@ def span_in(db: sqlite3.Connection, request: Request, name: str) -> Span | None:
     return Span(start, end, spans.contents(db, start, end + 1))
 
 
-def teaching(gateway: Gateway, request: Request, statuses: dict[str, Context]) -> Context:
+def teaching(gateway: Gateway, request: Request, statuses: dict[str, queries.Status]) -> Context:
     chosen = request.query_params.get("teach", "")
     taught = chosen if chosen in statuses else next(iter(statuses))
-    sought, decision = request.query_params.get("find", "").strip(), statuses[taught]["decision"]
+    sought, decision = request.query_params.get("find", "").strip(), statuses[taught].decision
     with gateway.store(taught) as db:
         found = keys.search(db, sought, FOUND + 1) if sought else []
         unasked = {
             "taught": taught,
-            "latest_truth": decision and labels.truth_of(db, decision["round"]),
+            "latest_truth": decision and labels.truth_of(db, decision.round),
             "past": span_in(db, request, "past"),
             "has_keys": keys.has_keys(db),
             "sought": sought,
@@ -60,7 +60,7 @@ def teaching(gateway: Gateway, request: Request, statuses: dict[str, Context]) -
     return unasked | _questions(gateway, request, statuses)
 
 
-def _questions(gateway: Gateway, request: Request, statuses: dict[str, Context]) -> Context:
+def _questions(gateway: Gateway, request: Request, statuses: dict[str, queries.Status]) -> Context:
     """Those that the browser shows already come first, so that none moves from under a finger."""
     room = MOST_QUESTIONS if "all" in request.query_params else QUESTIONS
     reopened = request.query_params.getlist("again")  # by undoing an answer
@@ -69,7 +69,7 @@ def _questions(gateway: Gateway, request: Request, statuses: dict[str, Context])
         number, _, task = mark.partition("/")
         if task in statuses and (question := _kept(gateway, task, whole_number(number, "shown"), mark in reopened)):
             shown.setdefault((task, question.round), question)
-    waiting = [task for task, status in statuses.items() if status["open_questions"]]
+    waiting = [task for task, status in statuses.items() if status.open_questions]
     fresh = []
     for task in waiting[:room]:
         with gateway.store(task) as db:
@@ -82,7 +82,7 @@ def _questions(gateway: Gateway, request: Request, statuses: dict[str, Context])
         "statuses": statuses,
         "quiet": all(each and each.cover(time.time()) for each in hours),
         "questions": [(task, each) for (task, _), each in shown.items()][:room],
-        "open_questions": sum(statuses[task]["open_questions"] for task in waiting),
+        "open_questions": sum(statuses[task].open_questions for task in waiting),
         "all_questions": room > QUESTIONS,
     }
 

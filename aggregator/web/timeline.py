@@ -11,6 +11,7 @@ from starlette.requests import Request
 
 from aggregator.core.records import Round
 from aggregator.queries import labels, timeline
+from aggregator.queries.status import AgentStatus
 from aggregator.queries.stored import round_numbered
 
 from .charts import blocks
@@ -45,7 +46,9 @@ class Window:
         return round(min(100, max(0, 100 * (wall - self.start) / SPANS[self.span])), 3)
 
 
-def timeline_of(db: sqlite3.Connection, request: Request, every: float | None, agents: Context) -> Context | None:
+def timeline_of(
+    db: sqlite3.Connection, request: Request, every: float | None, agents: dict[str, AgentStatus]
+) -> Context | None:
     if (extent := timeline.extent(db)) is None:
         return None
     now, span = time.time(), request.query_params.get("span", "")
@@ -99,10 +102,10 @@ def _moves(window: Window, focus: float | None, first: float, now: float) -> dic
     return moves
 
 
-def _rows(db: sqlite3.Connection, window: Window, every: float, agents: Context) -> Context:
+def _rows(db: sqlite3.Connection, window: Window, every: float, agents: dict[str, AgentStatus]) -> Context:
     step = SPANS[window.span] / timeline.SLICES
     slices, reach = timeline.slices(db, window.start, step, len(agents)), math.ceil(every / step) * (every > step / 2)
-    heaviest = sorted(agents, key=lambda name: -agents[name]["weight"])[:AGENT_ROWS]
+    heaviest = sorted(agents, key=lambda name: -agents[name].weight)[:AGENT_ROWS]
 
     def row(shares: list[timeline.Shares]) -> Context:
         total: timeline.Shares = Counter()

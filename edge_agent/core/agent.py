@@ -28,7 +28,7 @@ from protocol.messages import (
     ToAgent,
     Welcome,
 )
-from protocol.spec import CAPABILITIES
+from protocol.release import RELEASE
 from protocol.topics import Send, Topics
 
 from .background_rules import Calls
@@ -193,7 +193,7 @@ class Agent:
         self._hellos[self._nonce] = now
         self._hellos.pop(self._nonce - HELLOS, None)
         standing = own.last_round, (*own.runs,), own.unlearnt
-        hello = Hello(self._session, self._nonce, own.store, self._will, *standing, (*CAPABILITIES,))
+        hello = Hello(self._session, self._nonce, own.store, self._will, *standing, RELEASE)
         self._send(self._topic, codec.encode(hello), qos=1)  # so that the broker says if its ACL forbids this
         self._hello_at, self._hello_in = now + self._hello_in, min(2 * self._hello_in, HELLO_EVERY[1])
 
@@ -218,7 +218,7 @@ class Agent:
         self._offset, self._offset_at = min(now, self._hellos[welcome.nonce] + self._deadline) - welcome.time, now
         self._hellos, self._hello_at = {}, math.inf
         self._say_progress()
-        self._health.start(now, heard="health" in welcome.capabilities)
+        self._health.start(now)
 
     def _open(self, opening: Open, now: float) -> None:
         self._offset = min(self._offset + CLOCK_DRIFT * (now - self._offset_at), now - opening.time)

@@ -17,18 +17,18 @@ Look = Callable[[float], tuple[dict[str, SensorHealth], float]]
 
 
 class HealthReports:
-    """Looks at an agent's sensors now and then, logs a change of health, and sends it to a gateway that can hear it."""
+    """Looks at an agent's sensors now and then, logs a change of health, and sends it to the gateway."""
 
     def __init__(self, agent: str, session: int, look: Look | None, say: Callable[[Message], None]) -> None:
         self._agent, self._session, self._look, self._say = agent, session, look, say
         self.due = math.inf
         self._states: dict[str, str] = {}
-        self._heard = self._well = False
+        self._well = False
         self._changed_at = self._repeat_at = 0.0
 
-    def start(self, now: float, *, heard: bool) -> None:
-        """The agent has been welcomed. A gateway of the first release has not `heard` of this message."""
-        self._heard, self._repeat_at = heard, now
+    def start(self, now: float) -> None:
+        """The agent has been welcomed."""
+        self._repeat_at = now
         self.look(now)
 
     def pause(self) -> None:
@@ -48,7 +48,7 @@ class HealthReports:
             self._log(states)
             self._states, self._well = states, set(states.values()) <= {"ok"}
             self._changed_at = self._repeat_at = now
-        if now >= self._repeat_at and self._heard:
+        if now >= self._repeat_at:
             self._repeat_at = now + REPEAT
             self._say(Sensors(self._session, sensors))
         longest = LOOK[1] if self._well else LOOK[1] / 4

@@ -98,8 +98,8 @@ class _Routes:
             status=status,
             editable=edits.is_editable(configs.gateway.table, configs.agents.table, task),
             sensors=sensors,
-            elsewhere=sorted(status["agents"].keys() - {agent.name for agent in agents.values()}),
-            budgets=BUDGETS if status["budget"] in BUDGETS else (status["budget"], *BUDGETS),
+            elsewhere=sorted(status.agents.keys() - {agent.name for agent in agents.values()}),
+            budgets=BUDGETS if status.budget in BUDGETS else (status.budget, *BUDGETS),
             phones={name: name in asked for name in sorted({*asked, *phones})},
             quiet_hours=table.get("teaching", {}).get("quiet_hours", ""),
         )

@@ -87,7 +87,7 @@ class GatewayWatch(Observer):
             expect(overdue <= LATE, 3, f"round {round} has no decision {overdue:.1f} s after its deadline")
         expect(self._network.now <= self._next_round_by, 6 if self.host.disk.full else 3, "the rounds have stopped")
         if self._network.now >= self._reported_by and isinstance(self.host.node, TaskRunner):
-            expect(self.host.node.report["fault"], 6, "a full disk is not reported")
+            expect(self.host.node.report.fault, 6, "a full disk is not reported")
 
     def befell(self, host: Host | None, event: str) -> None:
         self._broker_forgot |= host is None
@@ -113,7 +113,7 @@ class GatewayWatch(Observer):
         if event == "connects":
             self.read_log()
             self._next_round_by = self._network.now + TAKING_UP
-            if self.run is None and isinstance(host.node, TaskRunner) and (left := host.node.report["budget_left"]):
+            if self.run is None and isinstance(host.node, TaskRunner) and (left := host.node.report.budget_left):
                 expect(left <= self._budget_left() + 1, 5, f"it starts with {left} questions, some already spent")
         elif event in ENDS:
             self.run = None

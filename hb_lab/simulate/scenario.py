@@ -154,11 +154,11 @@ class _Scenario(Observer):
     def _check_in_step(self) -> None:
         gateway, labels = self._gateway.host.node, len(self._gateway.log)
         assert isinstance(gateway, TaskRunner)
-        expect(not gateway.report["fault"], 6, "a disk that has room again is not used")
+        expect(not gateway.report.fault, 6, "a disk that has room again is not used")
         for agent in self._agents:
-            name, shown = agent.host.name, gateway.report["agents"].get(agent.host.name, {})
-            expect(shown.get("online"), 2, f"{name} is not back in the task")
-            applied = {shown["labels_applied"], agent.progress.applied if agent.progress else 0}
+            name, shown = agent.host.name, gateway.report.agents.get(agent.host.name)
+            expect(shown and shown.online, 2, f"{name} is not back in the task")
+            applied = {shown.labels_applied if shown else 0, agent.progress.applied if agent.progress else 0}
             expect(applied == {labels}, 1, f"{name} has applied {min(applied)} of {labels} labels")
             agent.check_learnt()
 

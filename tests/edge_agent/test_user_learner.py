@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
-from edge_agent.learning import LEARNERS, Uniform
+from edge_agent.learning import LEARNERS
 from hb_maths.checkpoints import REACH, SPACING
 from protocol import codec
+from protocol.spec import LEARNER_NAMES
 
 AGENT = '[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "room" }'
 COUNTER = """
@@ -77,10 +78,8 @@ def next_vote(site):
     return codec.from_agent(heard[0]).vote.probs
 
 
-def test_a_new_entry_in_learners_is_all_that_it_takes(site, monkeypatch):
-    monkeypatch.setitem(LEARNERS, "third", Uniform)
-    start(site, "third")
-    assert list(play(site)["votes"]) == ["desk"]
+def test_the_gateway_knows_the_name_of_every_learner():
+    assert set(LEARNERS) == set(LEARNER_NAMES)
 
 
 @pytest.mark.parametrize("upgrades", [True, False])

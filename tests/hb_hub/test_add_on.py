@@ -7,7 +7,6 @@ installs, at the real addresses, and sets HB_ADD_ON to the image's command.
 import json
 import os
 import subprocess
-import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import yaml
 from playwright.sync_api import expect
 
 from hb_hub.web import ingress
+from protocol.release import RELEASE
 from tests.support.hub import RunningHub
 from tests.support.supervisor import INGRESS, Supervisor
 from tests.support.waiting import wait_until
@@ -107,7 +107,7 @@ def test_without_a_broker_from_the_supervisor_the_options_name_one(add_on, mosqu
 
 def test_the_manifest_fits_the_program():
     manifest = yaml.safe_load((ROOT / "config.yaml").read_text())
-    assert manifest["version"] == tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert manifest["version"] == RELEASE
     assert (manifest["ingress_port"], manifest["backup"]) == (ingress.WEB.port, "cold")
     assert not {"ports", "host_network"} & manifest.keys()  # so that only ingress leads to the page
     assert yaml.safe_load((ROOT / "repository.yaml").read_text())["name"]

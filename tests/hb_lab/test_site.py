@@ -3,9 +3,9 @@ from datetime import datetime
 
 import pytest
 
-from aggregator.queries import status_of
 from hb_lab.site import Site
 from tests.support.programs import DESK, OFFICE
+from tests.support.status import status_of
 
 START = datetime(2031, 5, 6, 7).timestamp()
 

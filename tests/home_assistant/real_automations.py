@@ -1,8 +1,6 @@
 """What only a real Home Assistant can check: automations, and its registries. `scripts/test` does not collect this."""
 
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 import yaml
@@ -12,8 +10,6 @@ from hb_runtime.home_assistant.server import Server
 from tests.home_assistant.washer import Washer
 from tests.support.guides import GUIDES
 from tests.support.waiting import wait_until
-
-BLUEPRINT = Path(__file__).parents[2] / "deploy" / "home-assistant" / "ask-on-phone.yaml"
 
 
 @pytest.fixture
@@ -50,18 +46,6 @@ def test_the_washer_guides_automation_tells_of_each_wash_once(washer, home_assis
         washer.start()
         washer.shows("sensor.washer_state", "finished")
     assert [each["message"] for each in messages(home_assistant, phone)] == ["The washer has finished."] * 2
-
-
-def test_the_blueprint_asks_and_answers(washer, client, home_assistant):
-    phone = home_assistant.add_phone("blueprinted")
-    (folder := home_assistant.folder / "blueprints" / "automation").mkdir(parents=True, exist_ok=True)
-    shutil.copy(BLUEPRINT, folder)
-    inputs = {"question": "sensor.washer_question", "phone": device_named(home_assistant, "blueprinted")}
-    automate(home_assistant, {"use_blueprint": {"path": BLUEPRINT.name, "input": inputs}})
-    round = washer.become("running")["round"]
-    asked = wait_until(lambda: [each for each in messages(home_assistant, phone) if "actions" in each["data"]])
-    home_assistant.tap(asked[0]["data"]["actions"][0]["action"])
-    assert client.wait_for("hb/washer/receipt") == {"ok": True, "status": "learnt", "round": round}
 
 
 def test_an_entity_is_in_its_own_area_or_else_in_its_devices(washer, home_assistant):

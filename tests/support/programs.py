@@ -85,7 +85,7 @@ class Programs:
     def peek(self, task="office", config="gateway.toml"):
         """As `status`, without the cost of a process."""
         from aggregator.config import load
-        from aggregator.queries import status_of
+        from tests.support.status import status_of
 
         return status_of(load(self.folder / config), task)
 

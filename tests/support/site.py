@@ -1,9 +1,9 @@
 import json
 from datetime import datetime
 
-from aggregator.queries import status_of
 from aggregator.running.task_runner import SHOW_AFTER
 from hb_lab import site
+from tests.support.status import status_of
 
 MONDAY_MORNING = datetime(2026, 3, 2, 8).timestamp()
 

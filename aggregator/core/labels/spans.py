@@ -1,12 +1,11 @@
 """Answers about a past time or a span: which rounds get the labels, now and as the span goes on."""
 
-from typing import Any
-
 from msgspec import convert
 from msgspec.structs import replace
 
 from aggregator.core.context import Context
 from aggregator.core.records import Round, RunningSpan
+from aggregator.core.report import SpanReport
 from aggregator.core.rounds.collector import SAMPLE_EVERY
 from protocol import limits
 from protocol.errors import BadMessage
@@ -40,11 +39,11 @@ class Spans:
     def committed(self, placement: Placement) -> None:
         self._span = placement.span or self._span
 
-    def report(self) -> dict[str, Any] | None:
+    def report(self) -> SpanReport | None:
         if not (span := self.running):
             return None
-        times = {"from": timestamp(span.start_wall or self._context.wall()), "to": timestamp(span.end_wall)}
-        return {"id": span.id, "class": span.truth, **times, "labels_left": len(span.times)}
+        start = timestamp(span.start_wall or self._context.wall())
+        return SpanReport(span.id, span.truth, start, timestamp(span.end_wall), len(span.times))
 
     def round_at(self, wall: float, *, labelled: bool = False) -> Round:
         """With `labelled`, a round that has a label is preferred to a nearer one."""

@@ -1,11 +1,11 @@
 """From a closed round to a published, stored decision, and perhaps a question."""
 
 import bisect
-from typing import Any
 
 from aggregator.core.context import Context
 from aggregator.core.engine import Verdict
 from aggregator.core.records import Detail, Kept, Round, StoredVote
+from aggregator.core.report import Latency
 from aggregator.core.session.membership import Membership
 from aggregator.core.settings import DAY
 from protocol import public
@@ -76,8 +76,8 @@ class Decisions:
         store.drop_rounds(Kept.KEYED, now - max(settings.keep, settings.teaching.keep_keyed))
         store.put("count", self.count)
 
-    def latency(self) -> dict[str, Any]:
-        return {"bounds": LATENCY_BOUNDS, "counts": self._latencies, "sum": self._latency_sum}
+    def latency(self) -> Latency:
+        return Latency(LATENCY_BOUNDS, tuple(self._latencies), self._latency_sum)
 
     def _note(self, round: Round) -> None:
         for agent, member in self._membership.members.items():

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import convert, to_builtins
 
 from aggregator.core.context import Context
+from aggregator.core.report import Problem, SensorsReport
 from protocol import public
 from protocol.errors import BadMessage
-from protocol.messages import Hello, Sensors
+from protocol.messages import Sensors
 
 from .membership import Membership
 
@@ -23,24 +24,6 @@ IN_WORDS = {
     "unreadable": "cannot be read",
     "stuck": "is stuck at one value",
 }
-
-
-class SensorsReport(Struct):
-    """An agent's latest word on its sensors. One of the first release has none."""
-
-    capabilities: tuple[str, ...] = ()
-    wall: float = 0.0  # when it came
-    sensors: dict[str, tuple[str, float | None]] = {}  # the health and the age of each
-    unwell: list[str] = []
-
-
-class Problem(Struct):
-    """One thing that is wrong. `kind` is "gateway", "broker", "disk", "plc", "offline" or a sensor's health."""
-
-    kind: str
-    text: str
-    agent: str | None = None
-    sensor: str | None = None
 
 
 def problems_in(
@@ -71,12 +54,6 @@ class TaskHealth:
         self._published: list[Problem] | None = None
         self.plc_fault: str | None = None
 
-    def joined(self, name: str, hello: Hello) -> None:
-        earlier = self.reports.get(name, SensorsReport())
-        if earlier.capabilities != hello.capabilities:
-            self._keep(name, SensorsReport(hello.capabilities))
-        self.may_change()
-
     def receive(self, name: str, message: Sensors) -> None:
         member = self._members.get(name)
         if member is None or member.session != message.session:
@@ -85,7 +62,7 @@ class TaskHealth:
         unwell = [sensor for sensor, (health, _) in sensors.items() if health != "ok"]
         if unwell or self.reports.get(name, SensorsReport()).unwell:
             self.may_change()
-        self._keep(name, SensorsReport(member.capabilities, self._context.wall(), sensors, unwell))
+        self._keep(name, SensorsReport(self._context.wall(), sensors, unwell))
 
     def note_plc(self, fault: str | None) -> None:
         self.plc_fault = fault

@@ -5,15 +5,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, Literal
+from typing import Literal
 
 from aggregator.core.context import Context
 from aggregator.core.rate_limit import RateLimit
 from aggregator.core.records import Round
+from aggregator.core.report import AgentReport
 from protocol import limits
 from protocol.errors import BadMessage
 from protocol.messages import Bye, Hello, Here, Probe, Progress, Refused, Reply, RollCall
-from protocol.spec import CAPABILITIES
 from protocol.topics import check_name
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Member:
     reason: str = ""  # for abstaining in its latest round
     session: int | None = None
     will: str = ""
-    capabilities: tuple[str, ...] = ()
+    release: str = ""
     presence: Presence = Presence.UNKNOWN
     missed: int = 0  # rounds in a row
     probed: tuple[int, float] | None = None  # the namesake's session, and since when
@@ -93,6 +93,7 @@ class Membership:
         stored = {
             name: {"store": each.store, "last_contact": each.last_contact, "weight": each.weight}
             | {"applied": each.cursor.applied, "unlearnt": each.cursor.unlearnt, "wiped_after": each.wiped_after}
+            | {"release": each.release}
             for name, each in self.members.items()
         }
         self._context.store.put("roster", stored)
@@ -122,8 +123,6 @@ class Membership:
         refusal = None
         if context.settings.agents is not None and name not in context.settings.agents:
             refusal = f'"{name}" is not in the list `agents` of the task "{context.name}"; add it there'
-        elif missing := context.settings.spec.needs.difference(hello.capabilities):
-            refusal = f'"{name}" is too old to {CAPABILITIES[min(missing)]}, which this task needs; upgrade it'
         elif member is None and len(self.members) >= limits.AGENTS and not self._make_room():
             refusal = f'the task "{context.name}" has {limits.AGENTS} agents, which is the limit'
         if refusal:
@@ -149,7 +148,7 @@ class Membership:
         member = self.members[name]
         if member.session != hello.session:
             log.info("%s: agent %s joined", context.name, name)
-        member.session, member.will, member.capabilities = hello.session, hello.will, hello.capabilities
+        member.session, member.will, member.release = hello.session, hello.will, hello.release
         member.missed, member.probed, member.last_contact = 0, None, context.wall()
         member.on("heard")
 
@@ -184,16 +183,17 @@ class Membership:
         for member in self.members.values():
             member.on("link lost")
 
-    def report(self) -> dict[str, dict[str, Any]]:
+    def report(self) -> dict[str, AgentReport]:
         return {
-            name: {
-                "online": member.online,
-                "labels_applied": max(0, member.cursor.applied - member.cursor.pending),
-                "labels_unlearnt": member.cursor.unlearnt,
-                "weight": member.weight,
-                "last_contact": member.last_contact,
-                "reason": member.reason or None,
-            }
+            name: AgentReport(
+                online=member.online,
+                version=member.release or None,
+                labels_applied=max(0, member.cursor.applied - member.cursor.pending),
+                labels_unlearnt=member.cursor.unlearnt,
+                weight=member.weight,
+                last_contact=member.last_contact,
+                reason=member.reason or None,
+            )
             for name, member in sorted(self.members.items())
         }
 

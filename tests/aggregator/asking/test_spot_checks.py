@@ -1,4 +1,5 @@
 import pytest
+from msgspec import to_builtins
 
 from aggregator.asking.spot_checks import measure
 
@@ -10,7 +11,7 @@ def test_nothing_is_shown_before_ten_checks():
 
 
 def test_accuracy_its_interval_and_each_classs_mistakes():
-    shown = measure([("ok", "ok")] * 7 + [("ok", "bad"), ("bad", "bad"), (None, "ok")], CLASSES)
+    shown = to_builtins(measure([("ok", "ok")] * 7 + [("ok", "bad"), ("bad", "bad"), (None, "ok")], CLASSES))
     assert shown["accuracy"] == 0.8
     assert shown["interval"] == pytest.approx([0.541, 0.931], abs=0.001)
     assert shown["classes"] == {
@@ -20,4 +21,4 @@ def test_accuracy_its_interval_and_each_classs_mistakes():
 
 
 def test_only_recent_checks_count():
-    assert measure([("ok", "bad")] * 50 + [("ok", "ok")] * 100, CLASSES)["accuracy"] == 1
+    assert measure([("ok", "bad")] * 50 + [("ok", "ok")] * 100, CLASSES).accuracy == 1

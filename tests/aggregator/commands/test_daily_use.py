@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from aggregator.cli import main
+from protocol.release import RELEASE
 from tests.support.programs import OFFICE
 from tests.support.streams import read_rows
 from tests.support.waiting import wait_until
@@ -98,7 +99,7 @@ def test_status_and_watch(office, client, programs):
     client.answer("empty")
     wait_until(lambda: programs.peek()["agents"]["desk"]["labels_applied"] == 1)
     table = " ".join(command("status").split())
-    for words in ("office: running", "1 round, 1 label", "0 of 10 spot checks", "desk yes empty 100 % 1"):
+    for words in ("office: running", "1 round, 1 label", "0 of 10 spot checks", f"desk {RELEASE} yes empty 100 % 1"):
         assert words in table
 
 

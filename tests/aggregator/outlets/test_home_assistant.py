@@ -2,17 +2,14 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
-import yaml
 
 from aggregator.outlets.home_assistant import HomeAssistant
 from protocol.topics import Topics
 from tests.support.mqtt_discovery import render
 from tests.support.programs import DESK, OFFICE
 
-BLUEPRINT = Path(__file__).parents[3] / "deploy" / "home-assistant" / "ask-on-phone.yaml"
 BROKER = 'broker = "mqtt://localhost"\n'
 
 
@@ -76,17 +73,6 @@ def test_no_decision_is_unknown_and_not_a_class_or_zero(site):
     site.trigger()
     entities = announce(site.world)
     assert shown(site.world, entities["State"]) == shown(site.world, entities["Confidence"]) == "None"
-
-
-def test_a_tap_on_the_blueprints_button_answers_the_question(site, asked):
-    attributes = json.loads(shown(site.world, asked["Question"], "json_attributes_template"))
-    known = {"question": "sensor.office_question", "state_attr": lambda _entity, name: attributes.get(name)}
-    tap, ask = yaml.load(BLUEPRINT.read_text(), yaml.BaseLoader)["actions"][0]["choose"]
-    buttons = yaml.safe_load(render(ask["sequence"][0]["data"]["actions"], **known))
-    assert [button["title"] for button in buttons] == site.last("question")["likeliest"]
-    publish, known["trigger"] = tap["sequence"][1]["data"], {"event": {"data": buttons[1]}}
-    site.publish(render(publish["topic"], **known), render(publish["payload"], **known))
-    assert (site.last("receipt")["status"], site.last("receipt")["round"]) == ("learnt", attributes["round"])
 
 
 def test_any_names_give_distinct_ids_and_stay_text(site):

@@ -19,7 +19,8 @@ def advice_after(site, rounds, sensors):
         for name, signal in sensors.items():
             site.publish(name, str(draw.gauss(signal * worn, 1)))
         site.answer({"round": site.trigger()["round"], "class": "worn" if worn else "fine"})
-    status = site.status()
+    site.run(1)
+    status = queries.status_of(site.config, "press")
     with queries.reading(site.config, "press") as db:
         return [each.text for each in advise(status, labels.recent(db))]
 
@@ -44,6 +45,6 @@ def test_an_agent_without_a_reading_is_a_problem_with_its_reason(site):
     site.agent('[agent.hall]\ntask = "press"\nsensor.lux = { mqtt = "hall", health = false }')
     site.trigger()
     site.world.run(2)
-    problem, hint = advise(site.status(), [])
+    problem, hint = advise(queries.status_of(site.config, "press"), [])
     assert problem.level == "problem" and problem.text.startswith("`hall` is not voting (lux: ")
     assert hint.text.startswith("No labels yet")

@@ -1,4 +1,5 @@
 from aggregator.config import parse_task
+from aggregator.core.report import Report
 from aggregator.web.health import HealthMonitor
 
 TASKS = {
@@ -9,7 +10,7 @@ TASKS = {
 
 def test_rounds_that_stop_are_a_problem_only_in_a_timed_task():
     rounds = {"timed": 0, "triggered": 0}
-    health = HealthMonitor(TASKS, lambda task: {"rounds": rounds[task]}, 0)
+    health = HealthMonitor(TASKS, lambda task: Report(rounds=rounds[task]), 0)
     assert "broker" in health.problem(0)
     health.connected(0)
     for now in range(200):
