@@ -122,6 +122,7 @@ class StoredLearner:
 
     def vote(self, opening: Open, reading: Reading, events: Sequence[Event], opinions: Opinions) -> tuple[Vote, Memo]:
         self.rules.recall(reading, opinions)
+        self._checkpointed.model.attend(opening)
         return self._voter.vote(self._checkpointed.model, reading, opening.clock, events)
 
     def remember(self, opening: Open, reading: Reading, memo: Memo, opinions: Opinions) -> None:

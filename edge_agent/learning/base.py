@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hb_maths.model import Memo, Model, Probs
+from protocol.messages import Open
 from protocol.spec import TaskSpec
 from protocol.votes import Event, Reading, Vote
 
@@ -45,6 +46,9 @@ class Learner(Model, ABC):
 
         `memo` is None when classes, features or rules have changed since that round.
         """
+
+    def attend(self, opening: Open) -> None:
+        """Hear the time of the next round, and what else the gateway says of it. It may change `seen` only."""
 
     def notice(self, events: Sequence[Event]) -> None:
         """Hear how the sensors changed since the last round, just before `predict`. It may change `seen` only."""
