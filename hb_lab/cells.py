@@ -3,13 +3,11 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection
 from functools import lru_cache
-from typing import NamedTuple
 
 from hb_runtime.readings.payloads import as_value, fold
-from hb_runtime.readings.quantities import Mark, read_quantity, tidy
-from hb_runtime.readings.values import Notation, ValueReader, is_blank
+from hb_runtime.readings.quantities import Mark, tidy
+from hb_runtime.readings.values import ValueReader, is_blank
 from hb_runtime.terminal import count
 from protocol.documents import as_key
 
@@ -34,72 +32,35 @@ def class_of(cell: str) -> str | None:
     return text.removesuffix(".").rstrip() or None
 
 
-class CellProblem(NamedTuple):
-    """Why a column cannot be read, and the line that shows it."""
-
-    line: int
-    problem: str
-
-
 class ColumnReader:
-    """Reads one column as a live sensor would be read, after a first pass that shows how its numbers are written."""
+    """Reads one column as a live sensor would be read, after a first pass that shows its unit and its kind."""
 
     def __init__(self) -> None:
-        self._reader = ValueReader()
-        self.marks: set[Mark] = set()  # of the cells that can be read in one way only
-        # The first line and cell with a plain number that can be read in two ways, by the mark that it holds.
-        self.doubts: dict[Mark, tuple[int, str]] = {}
+        self._reader = ValueReader(decimal=".")
         self._strays, self._first_stray = 0, (0, "")
 
-    @property
-    def notation(self) -> Notation:
-        return self._reader.notation
-
-    def see(self, line: int, cell: str) -> None:
-        reader = self._reader
-        value = reader.read(cell)
-        if isinstance(value, str) or (value is None and reader.note):
+    def see(self, line: int, cell: str, unit: str = "") -> None:
+        value = self._reader.read(cell, unit)
+        if isinstance(value, str) or (value is None and self._reader.note):
             self._strays += 1
             self._first_stray = self._first_stray if self._strays > 1 else (line, cell)
-        elif ("," in cell or ("." in cell and "." not in self.marks)) and (found := read_quantity(cell)):
-            if len(found.by_mark) == 1:
-                self.marks.update(found.by_mark)
-            elif found.is_ambiguous and not found.unit:
-                self.doubts.setdefault("," if "," in cell else ".", (line, cell))
 
-    def settle(self, file_marks: set[Mark]) -> CellProblem | None:
-        """Choose the decimal mark, by this column's cells or else the whole file's. Says what cannot be read."""
-        marks, self._reader.learning = self.marks or file_marks, False
-        self.notation.mark = next(iter(marks)) if len(marks) == 1 else "."
-        if len(marks) != 1 and (doubt := self.doubts.get(",") or ("," in marks and self.doubts.get("."))):
-            line, cell = doubt
-            return CellProblem(
-                line,
-                f'"{cell}" may have a decimal mark or a thousands separator; '
-                "save the file with decimal points and without thousands separators",
-            )
-        return None
+    def settle(self, decimal: Mark) -> None:
+        """End the first pass."""
+        self._reader.decimal, self._reader.learning = decimal, False
 
     def notice(self, name: str) -> str | None:
         """What the user must be told of the cells that count as missing, though they hold something."""
-        if not (self._strays and self.notation.is_numeric):
+        notation, (line, cell) = self._reader.notation, self._first_stray
+        if not (self._strays and notation.is_numeric):
             return None
-        (line, cell), unit = self._first_stray, self.notation.unit
         return (
             f'Took {count(self._strays, "cell")} of "{name}" as missing, for not being a number'
-            f"{f' in {unit}' if unit else ''}; the first is {cell!r:.40} in line {line}."
+            f"{f' in {notation.unit}' if notation.unit else ''}; the first is {cell!r:.40} in line {line}."
         )
 
-    def read(self, cell: str) -> float | str | None:
-        return self._reader.read(cell) if cell else None
-
-
-def marks_of(columns: Collection[ColumnReader], separator: str) -> set[Mark]:
-    """The decimal marks that a file is known to use."""
-    marks = {mark for column in columns for mark in column.marks}
-    if not marks and separator == ";" and {mark for column in columns for mark in column.doubts} == {","}:
-        return {","}  # which is why it has semicolons
-    return marks
+    def read(self, cell: str, unit: str = "") -> float | str | None:
+        return self._reader.read(cell, unit) if cell else None
 
 
 class ClassSpellings:

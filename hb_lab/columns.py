@@ -5,29 +5,17 @@ never set aside for its values alone: a meter or a wear counter only ever rises 
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
-from functools import partial
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
 from hb_runtime.readings.quantities import read_quantity
+from hb_runtime.readings.times import epoch_unit, is_number, read_clock, read_time
 
 from .cells import is_missing
 
 HEAD = 20  # rows
 UNITS = 4  # in the head of one column; with more, the letters after the digits are part of a code
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{{4}}|\d\d)(?![\d.])"
-    rf"|\d\d?\.?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} +\d\d?,? \d{{2,4}}|\d{{8}}t\d{{4}})",
-    re.I,
-)
-_TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
-_WHOLE_TIME = re.compile(rf"(?:\d+ days? )?{_TIME_OF_DAY.pattern} ?(?:[ap]m|z|[-+][\d:]+)?", re.I)
-_DATE_FORMATS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%d %b %Y", "%b %d %Y")
 
 # Names are compared in lower case, as words with single spaces.
 _SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "ms": 1e-3, "millis": 1e-3, "min": 60, "h": 3600}
@@ -42,6 +30,7 @@ _ID_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"(?:.+ )?(?:no|nr|num|number|idx|row|seq|sequence|record)|index|level 0|sample|scan|line|entry|part|key|i|n|"
 )
+UNIT_NAME = re.compile(r"(?:(.+) )?(?:units?|uom|einheit)(?: of measure(?:ment)?)?")
 NOTES_NAME = re.compile(r"notes?|comments?|remarks?")
 
 
@@ -49,7 +38,7 @@ def why_set_aside(name: str, head: Sequence[str]) -> str | None:
     """What kind of column it is, or None if it measures something. `name` is empty if it has none."""
     cells = [cell for cell in head if not is_missing(cell)]
     words, numbers = _words(name), _numbers(cells)
-    if 2 * sum(bool(_DATE.match(cell) or _WHOLE_TIME.fullmatch(cell)) for cell in cells) > len(cells):
+    if 2 * sum(map(_is_time, cells)) > len(cells):
         return "time"
     if _TIME_NAME.fullmatch(words) and (numbers or not cells) and _is_monotonic(numbers):
         return "time"
@@ -80,39 +69,30 @@ def is_afterthought(name: str, head: Sequence[str]) -> bool:
 
 def spacing(name: str, head: Sequence[str]) -> float | None:
     """The usual number of seconds between the rows of a time column, where that can be told."""
-    cells = [cell for cell in head if not is_missing(cell)]
-    for steps in _readings_as_steps(_words(name), cells):
-        if steps and (usual := round(float(median(steps)), 6)) > 0:
-            return usual
-    return None
+    cells, words = [cell for cell in head if not is_missing(cell)], _words(name)
+    ways: list[Sequence[float | None]] = [list(map(read_clock, cells))]
+    if (numbers := _numbers(cells)) and (unit := epoch_unit(numbers[0]) or _SECONDS.get(words.rpartition(" ")[2])):
+        ways.append([number * unit for number in numbers])
+    elif not numbers or re.search("dat|stamp", words) or re.search(r"[.,]\d{5}", cells[-1]):  # a spreadsheet's days
+        ways += ([read_time(cell, day_first=way) for cell in cells] for way in (True, False))
+    whole = ([time for time in times if time is not None] for times in ways if cells[1:] and None not in times)
+    # With day and month the wrong way round, the steps are far longer.
+    steps = min(([abs(b - a) for a, b in pairwise(times)] for times in whole), key=sum, default=[0.0])
+    return round(float(median(steps)), 6) or None
 
 
-def _readings_as_steps(words: str, cells: list[str]) -> Iterator[list[float]]:
-    if numbers := _numbers(cells):
-        steps = [abs(b - a) for a, b in pairwise(numbers)]
-        if unit := epoch_unit(numbers[0]) or _SECONDS.get(words.split()[-1]):
-            yield [step * unit for step in steps]
-        elif 20_000 < numbers[0] < 80_000 and (re.search("dat|stamp", words) or re.search(r"[.,]\d{5}", cells[-1])):
-            yield [round(step * 86_400) for step in steps]  # a spreadsheet's days since 1900
-        return
-    yield _steps(cells, datetime.fromisoformat)
-    if all(times := [_TIME_OF_DAY.search(cell) for cell in cells]):
-        seconds = [float(t[1]) * 3600 + int(t[2]) * 60 + float((t[3] or "0").replace(",", ".")) for t in times if t]
-        yield [min((b - a) % 86_400, (a - b) % 86_400) for a, b in pairwise(seconds)]
-    dates = [" ".join(re.findall(r"\w+", cell)[:3]) for cell in cells]
-    ways = [steps for form in _DATE_FORMATS if (steps := _steps(dates, partial(_date, form)))]
-    yield min(ways, key=sum, default=[])  # with day and month the wrong way round, the steps are far longer
+def unit_columns(names: Sequence[str]) -> dict[int, int]:
+    """For each column whose unit has a column of its own, that one: `power_unit` anywhere, or `unit` right after it."""
+    found, words = {}, list(map(_words, names))
+    for at, name in enumerate(words):
+        if (form := UNIT_NAME.fullmatch(name)) and (form[1] in words if form[1] else at):
+            found[words.index(form[1]) if form[1] else at - 1] = at
+    return found
 
 
-def _steps(cells: list[str], read: Callable[[str], datetime]) -> list[float]:
-    with suppress(ValueError):
-        moments = [moment if moment.tzinfo else moment.replace(tzinfo=UTC) for moment in map(read, cells)]
-        return [abs((b - a).total_seconds()) for a, b in pairwise(moments)]
-    return []
-
-
-def _date(form: str, cell: str) -> datetime:
-    return datetime.strptime(cell, form)
+def _is_time(cell: str) -> bool:
+    dates = (read_time(cell, day_first=way) for way in (True, False))
+    return not is_number(cell) and (read_clock(cell) is not None or any(date is not None for date in dates))
 
 
 def _words(name: str) -> str:
@@ -133,8 +113,3 @@ def _is_monotonic(numbers: list[float]) -> bool:
 def _ticks(numbers: list[float]) -> bool:
     """Whether they rise in even steps, as a clock does and a temperature does not."""
     return len({round(b - a, 6) for a, b in pairwise(numbers)}) == 1 and numbers[1] > numbers[0]
-
-
-def epoch_unit(value: float) -> float | None:
-    """The seconds in one unit, if this could be a Unix time between 2001 and 2096."""
-    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 1e9 <= value * unit < 4e9), None)

@@ -7,20 +7,25 @@ from itertools import islice
 from pathlib import Path
 
 from hb_runtime.errors import BadInput
+from hb_runtime.readings import units
 from hb_runtime.readings.payloads import fold
 from hb_runtime.readings.tables.csv_file import CsvTable, open_table
+from hb_runtime.readings.tables.decimal_marks import DecimalMarks
+from hb_runtime.readings.tables.form import AS_FOUND, Form
 from protocol import limits
 
 from . import columns
-from .cells import ClassSpellings, ColumnReader, class_of, is_missing, marks_of
+from .cells import ClassSpellings, ColumnReader, class_of, is_missing
 
 Devices = Mapping[str, Sequence[str]]
 
 
-def open_stream(path: Path, label: str | None = None, devices: Devices | None = None) -> "Stream":
+def open_stream(
+    path: Path, label: str | None = None, devices: Devices | None = None, form: Form = AS_FOUND
+) -> "Stream":
     """`devices` says which agent sees which columns; by default each column that measures something is an agent."""
     named = [column for seen in (devices or {}).values() for column in seen]
-    return Stream(open_table(Path(path), having=[label or "label", *named]), label, devices)
+    return Stream(open_table(Path(path), [label or "label", *named], form), label, devices)
 
 
 class Stream:
@@ -43,6 +48,12 @@ class Stream:
         aside = {at: why for at in heads if (why := columns.why_set_aside(names[at], heads[at]))}
         if table.has("_time") and table.has("result") and "table" in table.columns:  # InfluxDB numbers its series
             aside[table.columns.index("table")] = "id"
+        self._units = {
+            at: unit
+            for at, unit in columns.unit_columns(table.columns).items()
+            if {at, unit} <= heads.keys() and all(map(units.is_known, filter(None, heads[unit]))) and any(heads[unit])
+        }
+        aside |= dict.fromkeys(self._units.values(), "unit")
         unfilled = [at for at in heads if at not in aside and all(map(is_missing, heads[at]))]
         aside |= dict.fromkeys(_empty_throughout(table, unfilled), "empty")
         spacings = (columns.spacing(names[at], heads[at]) for at, why in aside.items() if why == "time")
@@ -65,8 +76,15 @@ class Stream:
     def __iter__(self) -> Iterator[tuple[dict[str, float | str], str | None]]:
         readers = [(name, at, self._columns[at].read) for name, at in self._features.items()]
         for _, cells in islice(self._table.rows(), self.rows):  # a logger may still be adding rows
-            values = {name: value for name, at, read in readers if (value := read(cells[at])) is not None}
+            values = {
+                name: value
+                for name, at, read in readers
+                if (value := read(cells[at], self._unit(cells, at))) is not None
+            }
             yield values, self._classes.get(_class_key(cells[self._label]))
+
+    def _unit(self, cells: list[str], column: int) -> str:
+        return cells[self._units[column]] if column in self._units else ""
 
     def _check_devices(self) -> None:
         path = self._table.path
@@ -82,12 +100,13 @@ class Stream:
 
     def _survey(self) -> dict[str, str]:
         """The first pass: count the rows, and learn the classes and how numbers are written."""
-        table, classes = self._table, ClassSpellings()
+        table, classes, marks = self._table, ClassSpellings(), DecimalMarks(self._table)
         watchers = [(at, column.see) for at, column in self._columns.items()]
         for line, cells in table.rows():
             self.rows += 1
             for at, see in watchers:
-                see(line, cells[at])
+                see(line, cells[at], self._unit(cells, at))
+                marks.see(at, line, at, cells[at])
             classes.see(cell := cells[self._label])
             self.unlabelled += class_of(cell) in (None, "-")
             if len(classes) > limits.CLASSES:
@@ -98,10 +117,8 @@ class Stream:
                 raise table.fault(line, self._label, problem)
         if table.ends_mid_line and classes.drop_if_cut(cell):
             table.set_aside(line, "only the label, which is cut short")
-        marks = marks_of(self._columns.values(), table.separator)
         for at, column in self._columns.items():
-            if fault := column.settle(marks):
-                raise table.fault(fault.line, at, fault.problem)
+            column.settle(marks.of(at))
         names = classes.names()
         if len(names) < 2:
             found = f'only the class "{next(iter(names.values()))}"' if names else "no labels"

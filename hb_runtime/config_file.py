@@ -5,14 +5,16 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from math import inf
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
-from charset_normalizer import from_bytes
+
+from protocol import limits
+from protocol.documents import deeper_than
 
 from .errors import BadInput
+from .readings.text import decode
 
 T = TypeVar("T")
 
@@ -65,11 +67,19 @@ def read_with_text(path: Path, if_missing: str = "check the path") -> tuple[dict
     except OSError as error:
         way_out = if_missing if isinstance(error, FileNotFoundError) else "check the path and its owner"
         raise BadInput(f"{path}: {error.strerror}; {way_out}") from error
-    # A sample of one byte leaves nothing to guess from, so a BOM decides, and otherwise valid UTF-8 is UTF-8.
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1, threshold=inf).best()
-    if decoded is None:
-        raise BadInput(f"{path}: not a text file; save it as UTF-8")
-    text = str(decoded)
+    with in_file(path):
+        text = data.decode() if data.isascii() else decode(data)[0]  # the library would take 3 MiB for good
+        try:
+            table, text = _parsed(text)
+            too_deep = deeper_than(table, limits.NESTING)
+        except RecursionError:
+            too_deep = True
+        if too_deep:
+            raise ValueError(f"it is nested over {limits.NESTING} levels deep; look for brackets that are left open")
+    return table, text
+
+
+def _parsed(text: str) -> tuple[dict[str, Any], str]:
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(text), text
     try:  # as old editors save it, or as it comes from a web page
@@ -79,7 +89,7 @@ def read_with_text(path: Path, if_missing: str = "check the path") -> tuple[dict
         hint = "put Windows paths in single quotes" if "\\" in str(error) or "hex" in str(error) else "mend that line"
         if re.search(r"[=\[,]\s*[\u2018-\u201e]", text):
             hint = 'use straight quotes: "'
-        raise BadInput(f"{path}: not valid TOML: {error}; {hint}") from error
+        raise ValueError(f"not valid TOML: {error}; {hint}") from error
 
 
 def convert(table: object, kind: type[T]) -> T:

@@ -71,7 +71,7 @@ def document_in(text: str) -> object:
         raise ValueError(_TOO_DEEP) from None
     except ValueError:
         raise ValueError("the payload starts like JSON but is not valid JSON") from None
-    if text.count("{") + text.count("[") > limits.NESTING and _deeper_than(document, limits.NESTING):
+    if text.count("{") + text.count("[") > limits.NESTING and deeper_than(document, limits.NESTING):
         raise ValueError(_TOO_DEEP)
     return document
 
@@ -89,8 +89,8 @@ def _mended(slip: re.Match[str]) -> str:
     return slip[1] or ""
 
 
-def _deeper_than(document: object, levels: int) -> bool:
+def deeper_than(document: object, levels: int) -> bool:
     if not isinstance(document, dict | list):
         return False
     inner = document.values() if isinstance(document, dict) else document
-    return levels == 0 or any(_deeper_than(item, levels - 1) for item in inner)
+    return levels == 0 or any(deeper_than(item, levels - 1) for item in inner)

@@ -17,6 +17,7 @@ from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.readings.payloads import as_label, fold
 from hb_runtime.readings.tables.csv_file import open_table
+from hb_runtime.readings.tables.form import Form
 from hb_runtime.terminal import count, printable
 from protocol.documents import as_key
 from protocol.public import Answer
@@ -36,6 +37,7 @@ class Source:
     class_column: str | None
     renames: Sequence[str]
     random_sample: bool
+    form: Form
 
 
 def load(config: Config, task: str, source: Source, as_json: bool) -> None:
@@ -77,7 +79,7 @@ def _read(source: Source, settings: TaskSettings, counts: Counter[str]) -> Itera
     """Of several results for one key, the last stands."""
     names = _names(settings, source.renames)
     wanted = [source.key_column or "key", source.class_column or "class"]
-    table = open_table(source.path, having=wanted)
+    table = open_table(source.path, wanted, source.form)
     for flag, given in (("key", source.key_column), ("class", source.class_column)):
         if given is None and not table.has(flag):
             raise BadInput(f"--{flag} is missing; name one of the columns of {source.path}: {', '.join(table.columns)}")

@@ -15,6 +15,7 @@ from aggregator.config import Config, load
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import in_file, suggest
 from hb_runtime.errors import BadInput, Failure
+from hb_runtime.readings.tables.form import form_options
 from hb_runtime.terminal import count, local_time, printable
 from protocol.durations import Duration
 from protocol.public import Answer, Receipt, timestamp
@@ -52,6 +53,7 @@ _MOMENTS = ("round", "key", "at", "since", "until", "length")
 @click.option("--class", "column", metavar="COLUMN", help="With --from: the column that holds the classes.")
 @click.option("--map", "renames", multiple=True, metavar="TEXT=CLASS", help="With --from: a class's name in the file.")
 @click.option("--random-sample", is_flag=True, help="The rounds were picked at random, so they count as spot checks.")
+@form_options("encoding", "separator", "header_line")
 @json_option
 def command(words: tuple[str, ...], task: str | None, file: Path | None, as_json: bool, **flags: Any) -> None:
     """Say what is true: now, in a round, at a time or for a span. With no class, go through the open questions."""
@@ -66,7 +68,9 @@ def command(words: tuple[str, ...], task: str | None, file: Path | None, as_json
     if file:
         if said or flags["withdraw"] or given not in ([], ["key"]):
             raise BadInput("--from: the file gives the keys and classes; drop the class, the times and --withdraw")
-        source = bulk.Source(file, flags["key"], flags["column"], flags["renames"], flags["random_sample"])
+        source = bulk.Source(
+            file, flags["key"], flags["column"], flags["renames"], flags["random_sample"], flags["form"]
+        )
         bulk.load(config, _only_task(config), source, as_json)
     elif flags["column"] or flags["renames"]:
         raise BadInput("--class and --map describe a file; add --from FILE.csv, or give the class alone: label CLASS")

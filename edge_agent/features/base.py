@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hb_runtime.readings.quantities import Mark
+
 from .conditions import Condition
 from .windows import Stat
 
@@ -24,6 +26,7 @@ class FeatureSettings:
     keep: int | None = None  # measurements, for a sensor that keeps them by a part's key and not through time
     missing: tuple[Value | bool, ...] = ()  # what the device says when it has no value
     health: bool = True  # whether it is watched
+    decimal: Mark | None = None
 
     @property
     def ranges(self) -> dict[str, Range | None]:

@@ -25,7 +25,7 @@ class Sensor:
         self._lock = threading.Lock()
         self.tracker = HealthTracker(keyed=bool(settings.keep), may_be_silent=settings.when_silent is not None)
         self._problem = ""
-        self.reader, self.repeats = ValueReader(settings.missing), Repeats()  # for its input to use
+        self.reader, self.repeats = ValueReader(settings.missing, settings.decimal), Repeats()  # for its input to use
         # Its input may set these, and `problem`. The two texts may quote the device, so they stay on this machine.
         self.explain: Callable[[float], str] = lambda now: ""  # says what the input is still waiting for
         self.compute: Callable[[], Value] | None = None  # gives the value on demand, in place of reports

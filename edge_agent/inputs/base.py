@@ -16,7 +16,8 @@ from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
 from hb_runtime.home_assistant.server import Server
 from hb_runtime.loop import IdleNode
-from hb_runtime.readings.payloads import ABSENT, as_value, pick, unpacked
+from hb_runtime.readings.payloads import ABSENT, as_value, pick, unit_beside, unpacked
+from hb_runtime.readings.quantities import Mark
 from protocol.documents import Payload, as_key
 from protocol.durations import Duration
 
@@ -61,6 +62,7 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
     missing: tuple[Given, ...] | Given = ()
     when_absent: Given | None = None
     unique: str | None = None
+    decimal: Mark | None = None
     scale: float = 1.0
     max_age: Duration | None = None
     when_silent: Given | None = None
@@ -78,7 +80,16 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
         missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
         when_silent, keep = as_value(self.when_silent), (self.keep or KEPT) if self.key else None
         return FeatureSettings(
-            self.range, self.max_age, when_silent, self.window, stats, self.since, keep, missing, self.health
+            self.range,
+            self.max_age,
+            when_silent,
+            self.window,
+            stats,
+            self.since,
+            keep,
+            missing,
+            self.health,
+            self.decimal,
         )
 
     def check(self, folder: Path) -> None:
@@ -148,11 +159,17 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
             raise NoValue(f"this is more than one value, so name one with field; {held}")
         return raw
 
+    def unit_in(self, document: object) -> tuple[str, str]:
+        """The unit that is given beside the value, and the kind of quantity. Either may be empty."""
+        if self.field is None or self.query is not None or self.waveform:
+            return "", ""
+        return unit_beside(document_of(document), self.field), ""
+
     def feed(self, sensor: Sensor, document: object, now: float, *, key: str = "", retained: bool = False) -> None:
         """Report to `sensor` the value that a message or a read holds for it. Raises NoValue."""
         document, note = Payload(document) if isinstance(document, bytes) else document, ""
         try:
-            value = sensor.reader.read(self.value_in(document))
+            value = sensor.reader.read(self.value_in(document), *self.unit_in(document))
             value, note = as_value(value * self.scale) if isinstance(value, float) else value, sensor.reader.note
         except Absent:
             if self.when_absent is None:

@@ -1,13 +1,10 @@
 """The states and attributes of Home Assistant's entities."""
 
-import math
-from contextlib import suppress
 from pathlib import Path
 
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.home_assistant.server import NO_TABLE, Server, State, check_entity
-from hb_runtime.readings import units
 
 from .base import Input, MeasuredOptions, NoValue, log_failure
 
@@ -24,20 +21,26 @@ class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
         with inside("entity"):
             check_entity(self.entity)
 
-    def document(self, state: State) -> object:
-        """What the sensor's value is picked from. A number keeps its unit, as a user may change that from W to kW."""
-        if self.field is not None or self.query is not None:
-            return state.state if state.state == "unavailable" else state.attributes
-        unit = state.attributes.get("unit_of_measurement")
-        with suppress(ValueError):
-            if isinstance(unit, str) and units.is_known(unit) and math.isfinite(float(state.state)):
-                return f"{state.state} {unit}"
-        return state.state
+    def said(self, state: State) -> object:
+        """What the sensor's value is picked from."""
+        picks = self.field is not None or self.query is not None
+        return state.attributes if picks and state.state != "unavailable" else state.state
+
+    def select(self, document: object) -> object:
+        return super().select(self.said(document) if isinstance(document, State) else document)
+
+    def unit_in(self, document: object) -> tuple[str, str]:
+        """A user may change an entity's unit, as from W to kW."""
+        if not isinstance(document, State) or self.pattern is not None:
+            return "", ""
+        if self.said(document) is document.attributes:
+            return super().unit_in(document.attributes)
+        return str(document.attributes.get("unit_of_measurement", "")), str(document.attributes.get("device_class", ""))
 
     def feed_state(self, sensor: Sensor, state: State, now: float, *, retained: bool = False) -> None:
         """Home Assistant always gives the whole state, so what that lacks is missing."""
         try:
-            self.feed(sensor, self.document(state), now, retained=retained)
+            self.feed(sensor, state, now, retained=retained)
         except NoValue as error:
             sensor.report(None, now, retained=retained, problem=str(error))
 
@@ -59,7 +62,7 @@ class EntityInput(Input[EntityOptions]):
 
         def on_state(state: State | None, is_copy: bool) -> None:
             nonlocal last
-            before, last, now = last, state and options.document(state), self._env.now()
+            before, last, now = last, state and options.said(state), self._env.now()
             if state is None:
                 sensor.report(None, now, retained=True, problem=self._link.why_no_state(options.entity))
             elif last != before:  # a change of attributes alone is no report of the state

@@ -19,7 +19,7 @@ from hb_runtime.devices import DeviceDown
 from hb_runtime.mqtt.broker import secret
 
 from .device import Unavailable
-from .opcua import OpcUaOptions
+from .opcua_options import OpcUaOptions
 
 TIMEOUT = 3.0  # seconds for an answer
 GOODBYE = 1.0  # seconds for ending a session

@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 from hb_lab import columns
 from hb_runtime.errors import BadInput
+from hb_runtime.readings import units
+from hb_runtime.readings.quantities import Mark, read_quantity
 from hb_runtime.readings.tables.csv_file import CsvTable, open_table
 from hb_runtime.readings.tables.csv_layout import bare, is_text
+from hb_runtime.readings.tables.decimal_marks import DecimalMarks
+from hb_runtime.readings.tables.form import AS_FOUND, Form
 
 from .states import History
-from .times import read_times
 
 ROWS = 5_000_000  # states; a history is sorted in memory, at about 250 bytes each
 SAMPLE = 100_000  # rows, by which a table is judged where the names of its columns leave doubt
@@ -32,7 +35,7 @@ _PLACE = re.compile(r"(?:device|host|machine|location|room|domain|node)(?:id|nam
 _UNIT = re.compile(r"units?(?:ofmeasurement)?|einheit")
 _QUALITY = re.compile(r"quality|validity")
 
-_State = tuple[str, str]  # an entity, and what it said
+_State = tuple[str, str, int]  # an entity, what it said, and in which column
 _Rows = Iterator[tuple[int, list[str], list[_State]]]  # each row's line, its cells and its states
 
 
@@ -46,16 +49,21 @@ class _Roles(NamedTuple):
     label: int | None = None
 
 
-def open_history(path: Path, label: str | None = None, *, wide_too: bool = False) -> History | None:
+def open_history(
+    path: Path, label: str | None = None, *, wide_too: bool = False, form: Form = AS_FOUND
+) -> History | None:
     """None if the table is not a long one. With `wide_too`, each column beside a time is an entity. Raises BadInput."""
-    table = open_table(path, having=[label or "label", "entity_id", "last_changed", "state", "_time", "_value"])
+    table = open_table(path, [label or "label", "entity_id", "last_changed", "state", "_time", "_value"], form)
     times, changes_only = _time_columns(table), False
-    if {"_time", "_value"} <= {*table.columns}:
+    may_be_long = bool(times) and form.layout != "wide"
+    if may_be_long and {"_time", "_value"} <= {*table.columns}:
         times, rows = [table.find("_time")], _of_influx(table)
-    elif times and table.has("entity_id") and table.has("state") and bare(table.columns[times[0]]).startswith("last"):
+    elif may_be_long and table.has("entity_id") and table.has("state") and bare(table.columns[times[0]])[:4] == "last":
         rows, changes_only = _of_home_assistant(table, times), True
-    elif times and (roles := _roles_by_name(table, times, label) or _roles_by_shape(table, times, label)):
+    elif may_be_long and (roles := _roles_by_name(table, times, label) or _roles_by_shape(table, times, label)):
         rows = _of_long(table, roles)
+    elif form.layout == "long":
+        raise BadInput(f"{path}: a long table needs three columns; name them time, sensor and value")
     elif not wide_too:
         return None
     elif times:
@@ -66,25 +74,37 @@ def open_history(path: Path, label: str | None = None, *, wide_too: bool = False
 
 
 def _by_entity(table: CsvTable, times: list[int], rows: _Rows) -> dict[str, list[tuple[float, str]]]:
-    cells, said = [], []
+    cells, said, marks = [], [], DecimalMarks(table)
     for line, row, states in rows:
         time = row[times[0]]
         if times[1:] and (":" in time) != (":" in row[times[1]]) and not time.isdecimal():  # a date, and a time of day
             time = " ".join(sorted([time, row[times[1]]], key=lambda cell: ":" in cell))
-        for entity, state in states:
+        for entity, state, column in states:
+            marks.see(entity, line, column, state)
             cells.append((line, times[0], time))
             said.append((sys.intern(entity), sys.intern(state)))
         if len(said) > ROWS:
             raise BadInput(f"{table.path}: there are over {ROWS:,} states; export fewer days or entities")
     if not said:
         raise BadInput(f"{table.path}: there are no rows below the header; export it again")
-    by_entity = defaultdict(list)
-    for at, (entity, state) in zip(read_times(table, cells), said, strict=True):
-        by_entity[entity].append((at, state))
+    by_entity, mark_of = defaultdict(list), {entity: marks.of(entity) for entity in dict(said)}
+    for at, (entity, state) in zip(table.times(cells), said, strict=True):
+        by_entity[entity].append((at, _with_point(state, mark_of[entity])))
     for states_of_one in by_entity.values():
         if states_of_one[0][0] > states_of_one[-1][0]:  # newest first, which holds within one second too
             states_of_one.reverse()
     return {entity: sorted(by_entity[entity], key=itemgetter(0)) for entity in sorted(by_entity)}
+
+
+def _with_point(state: str, mark: Mark) -> str:
+    """A number in the form that needs no flag."""
+    if ("," in state or (mark == "," and "." in state)) and (found := read_quantity(state)):
+        return f"{found.value(mark):.15g} {found.unit}".rstrip()
+    return state
+
+
+def _with_unit(state: str, unit: str) -> str:
+    return f"{state} {unit}" if state[-1:].isdigit() and units.is_known(unit) else state
 
 
 def _time_columns(table: CsvTable) -> list[int]:
@@ -117,9 +137,10 @@ def _roles_by_name(table: CsvTable, times: list[int], label: str | None) -> _Rol
     labels, _ = take(re.escape(bare(label or "label"))), take("id|index")
     values, sensors, places = take(_VALUE), take(_SENSOR), take(_PLACE)
     extras = (next(iter(found), None) for found in (take(_UNIT), take(_QUALITY), labels))
-    if rest or len(values) != 1 or not sensors:
+    is_long = table.form.layout == "long"
+    if (rest and not is_long) or len(values) != 1 or not sensors:
         return None
-    if labels:  # it is a history only if the rows of one time share their label
+    if labels and not is_long:  # it is a history only if the rows of one time share their label
         said = [(cells[times[0]], cells[labels[0]]) for _, cells in islice(table.rows(), SAMPLE)]
         if not len(dict(said)) == len(set(said)) <= len(said) * 2 / 3:
             return None
@@ -132,7 +153,7 @@ def _roles_by_shape(table: CsvTable, times: list[int], label: str | None) -> _Ro
     if len(rest) != 2 or table.has(label or "label"):
         return None
     rows = [cells for _, cells in islice(table.rows(), SAMPLE)]
-    if len({tuple(cells[at] for at in times) for cells in rows}) > len(rows) * 2 / 3:
+    if table.form.layout is None and len({tuple(row[at] for at in times) for row in rows}) > len(rows) * 2 / 3:
         return None
     for name, value in (rest, rest[::-1]):
         once_a_time = len({(*(cells[at] for at in times), cells[name]) for cells in rows}) == len(rows)
@@ -145,12 +166,16 @@ def _of_home_assistant(table: CsvTable, times: list[int]) -> _Rows:
     """A thermostat's attributes have columns of their own, and each becomes an entity."""
     entity, state = table.find("entity_id"), table.find("state")
     others = _beside(table, [entity, state, *times])
+    unit = next((at for at, name in others.items() if _UNIT.fullmatch(bare(name))), None)
     for line, cells in table.rows():
         if not cells[entity]:
             table.set_aside(line, "no entity")
             continue
-        attributes = [(f"{cells[entity]}.{name}", cells[at]) for at, name in others.items() if cells[at]]
-        yield line, cells, [(cells[entity], cells[state]), *attributes]
+        attributes = [
+            (f"{cells[entity]}.{name}", cells[at], at) for at, name in others.items() if cells[at] and at != unit
+        ]
+        said = cells[state] if unit is None else _with_unit(cells[state], cells[unit])
+        yield line, cells, [(cells[entity], said, state), *attributes]
 
 
 def _of_influx(table: CsvTable) -> _Rows:
@@ -162,7 +187,8 @@ def _of_influx(table: CsvTable) -> _Rows:
             parts = [row["domain"], row["entity_id"], "" if field == "value" else field]
         else:
             parts = [row.get("_measurement", ""), *(row[tag] for tag in sorted(row) if tag not in _NOT_TAGS), field]
-        yield line, cells, [(".".join(filter(None, parts)) or f"table {row.get('table', 0)}", row["_value"])]
+        entity = ".".join(filter(None, parts)) or f"table {row.get('table', 0)}"
+        yield line, cells, [(entity, row["_value"], table.columns.index("_value"))]
 
 
 def _of_long(table: CsvTable, roles: _Roles) -> _Rows:
@@ -171,15 +197,16 @@ def _of_long(table: CsvTable, roles: _Roles) -> _Rows:
         if not entity:
             table.set_aside(line, "no entity")
             continue
-        if roles.unit is not None and state[-1:].isdigit():
-            state = f"{state} {cells[roles.unit]}".rstrip()
+        if roles.unit is not None:
+            state = _with_unit(state, cells[roles.unit])
         if roles.quality is not None and cells[roles.quality].lower().startswith("bad"):
             state = ""
-        labels = [] if roles.label is None else [(table.columns[roles.label], cells[roles.label])]
-        yield line, cells, [(entity, state), *labels]
+        labels = [] if roles.label is None else [(table.columns[roles.label], cells[roles.label], roles.label)]
+        yield line, cells, [(entity, state, roles.value), *labels]
 
 
 def _of_wide(table: CsvTable, times: list[int]) -> _Rows:
-    entities = _beside(table, times)
+    entities, unit_of = _beside(table, times), columns.unit_columns(table.columns)
     for line, cells in table.rows():
-        yield line, cells, [(name, cells[at]) for at, name in entities.items() if cells[at]]
+        said = {at: _with_unit(cells[at], cells[unit_of[at]]) if at in unit_of else cells[at] for at in entities}
+        yield line, cells, [(entities[at], state, at) for at, state in said.items() if state]

@@ -13,7 +13,6 @@ from hb_runtime.readings.tables.csv_file import open_table
 from protocol import limits
 
 from .states import History
-from .times import read_times
 
 Change = tuple[float, str | None]  # from this time on, this class holds, or none is known
 
@@ -107,7 +106,7 @@ def from_file(path: Path) -> Truth:
     )
     if not (rows := list(table.rows())):
         raise BadInput(f"{path}: there are no spans below the header; add rows with from,to,class")
-    times = iter(read_times(table, [(line, at, cells[at]) for line, cells in rows for at in (start, end)]))
+    times = iter(table.times([(line, at, cells[at]) for line, cells in rows for at in (start, end)]))
     truth = from_spans([Span(next(times), next(times), cells[named], line) for line, cells in rows], str(path))
     truth.notices += (f"{path}: {notice}" for notice in table.notices())
     return truth

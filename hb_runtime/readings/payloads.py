@@ -1,9 +1,11 @@
 """Other devices' payloads: plain text or JSON, in whatever shape their makers chose."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Final, SupportsFloat
 
 from protocol import limits
@@ -19,6 +21,10 @@ _WORDS: dict[str, float | None] = {
     **dict.fromkeys(("on", "true", "yes"), 1.0),
     **dict.fromkeys(("off", "false", "no"), 0.0),
 }
+
+
+_UNIT_FIELD = re.compile(r"(.*?)[_ ]?(?:units?|uom)(?:_?of_?measure(?:ment)?)?", re.I)
+_VALUE_FIELDS = ("value", "val", "v", "state", "reading")
 
 
 def unpacked(value: object) -> object:
@@ -49,6 +55,26 @@ def pick(document: object, field: str | None) -> object:
         if index.isdecimal() and int(index) < len(document):
             return pick(document[int(index)], rest if dot else None)
     return ABSENT
+
+
+def unit_beside(document: object, field: str) -> str:
+    """The unit that a message gives in a field of its own, or "".
+
+    That is `power_unit` or Tasmota's `TempUnit`, or else a plain `unit` that can be meant for no other number.
+    """
+    path, _, name = field.rpartition(".")
+    beside = pick(document, path or None)
+    if not isinstance(document, Mapping) or not isinstance(beside, Mapping):
+        return ""
+    for key, unit in (*beside.items(), *(document.items() if path else ())):
+        if isinstance(unit, str) and (form := _UNIT_FIELD.fullmatch(str(key))):
+            if form[1] and name.lower() in (form[1].lower(), f"{form[1].lower()}erature"):
+                return unit
+            if not form[1] and key in beside:
+                numbers = [each for each, value in beside.items() if type(value) in (int, float) or each in (name, key)]
+                if name.lower() in _VALUE_FIELDS or len(numbers) == 2 or (name, key) in pairwise(numbers):
+                    return str(beside[key])
+    return ""
 
 
 def fields(document: object, prefix: str = "") -> Iterator[str]:

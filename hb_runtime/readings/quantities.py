@@ -22,6 +22,7 @@ _FORMS: dict[Mark, re.Pattern[str]] = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
 }
+_FINE_UNITS = ("W", "VA", "Wh", "mA", "mV", "ppm", "ppb", "lx", "rpm", "Pa", "hPa", "mbar")  # none is read to 0.001
 _NO_UNIT = re.compile(r"st|nd|rd|th|[ap]m|e|x[a-f]+", re.I)  # 2nd, 5 pm, a cut exponent, 0xFF
 
 
@@ -39,6 +40,16 @@ class Quantity(NamedTuple):
     def is_ambiguous(self) -> bool:
         """As 1,234 is."""
         return self.value(".") != self.value(",")
+
+    @property
+    def shows(self) -> Mark | None:
+        """The decimal mark that its source must be using, as 0,5 and 1,234.5 show."""
+        return next(iter(self.by_mark)) if len(self.by_mark) == 1 else None
+
+    @property
+    def usual_mark(self) -> Mark | None:
+        """For one that is ambiguous, where nothing else tells. 1.250 is about one, and 1,250 W is a thousand."""
+        return "." if abs(self.value(".")) < abs(self.value(",")) or self.unit in _FINE_UNITS else None
 
 
 def read_quantity(text: str) -> Quantity | None:

@@ -18,6 +18,7 @@ CODES = 8
 WORDS_SEEN = 5
 WORD_SHARE = 0.1
 
+_PLAIN = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _BLANK = re.compile(r"[-?.\u2013\u2014]*|<na>|nat|\\n|#(n/a|nv|div/0!|value!|wert!|num!|ref!|name\?|null!)|#+|err:\d+")
 
 
@@ -25,7 +26,8 @@ class Notation(msgspec.Struct):
     """Holds what a sensor's values have shown of how it writes them. It is stored with what the agent has learnt."""
 
     unit: str = ""  # the first that was seen
-    mark: Mark | None = None
+    mark: Mark | None = None  # the decimal mark by which 1,250 and 1.250 are read; once set, it never changes
+    shown: str = ""  # the decimal marks in numbers that can be read in one way only
     bare: bool = False  # it has given a number other than 0 with no unit
     numbers: int = 0  # times that it changed to a number
     texts: int = 0
@@ -42,7 +44,8 @@ class Notation(msgspec.Struct):
 class ValueReader:
     """Reads the values of one sensor or column: numbers in the first unit seen, categories, or None for missing."""
 
-    def __init__(self, missing: Collection[object] = ()) -> None:
+    def __init__(self, missing: Collection[object] = (), decimal: Mark | None = None) -> None:
+        self.decimal = decimal  # if it is known beforehand
         self.notation = Notation()
         self.learning = True  # a table's reader stops after its first pass, so that every row is read alike
         self.note = ""  # why the latest value was set aside or is in doubt; it quotes the value
@@ -56,28 +59,34 @@ class ValueReader:
         self.notation = notation if same_source else Notation(notation.unit)
         self._unit_may_change = not same_source
 
-    def read(self, raw: object) -> Value | None:
+    def read(self, raw: object, unit: str = "", kind: str = "") -> Value | None:
+        """`unit` is one that is given beside the value, and `kind` is Home Assistant's device class."""
         self.note = ""
+        quantity = None
         if not isinstance(raw, str):
             value = as_value(raw)
-            return self._number(value) if isinstance(value, float) and not isinstance(raw, bool) else self._kept(value)
-        if self.notation.mark != "," and "_" not in raw:
-            try:
-                return self._number(float(raw))  # by far the commonest case
-            except ValueError:
-                pass
-        quantity = read_quantity(raw)
-        if quantity and self._fits(quantity):
-            return self._quantity(quantity, raw)
-        value = self._kept(category(raw) if quantity else as_value(raw))
+            if not isinstance(value, float) or isinstance(raw, bool):
+                return self._kept(value)
+            quantity = Quantity({".": value, ",": value}, "", False)
+        elif _PLAIN.fullmatch(raw) and ("." not in raw or (self.decimal or self.notation.shown) == "."):
+            quantity = Quantity(dict.fromkeys((".", ","), float(raw)), "", False)  # by far the commonest case
+        if quantity := quantity or read_quantity(str(raw)):
+            # A word beside a number may be no unit at all, but the name of a device or of its place.
+            if unit and not quantity.unit and units.is_known(unit):
+                quantity = quantity._replace(unit=unit)
+            if self._fits(quantity, kind):
+                return self._quantity(quantity, raw, kind)
+        if quantity and quantity.unit == unit:
+            raw = f"{raw} {unit}"
+        value = self._kept(category(str(raw)) if quantity else as_value(raw))
         if isinstance(value, str):
             return None if is_blank(value) else self._text(value, raw, quantity)
         return value
 
-    def _fits(self, quantity: Quantity) -> bool:
+    def _fits(self, quantity: Quantity, kind: str) -> bool:
         """Whether its unit is one that this sensor can have. The first such unit becomes the sensor's."""
         notation, unit = self.notation, quantity.unit
-        if not unit or (notation.unit and units.convert(1.0, unit, notation.unit) is not None):
+        if not unit or (notation.unit and units.convert(1.0, unit, notation.unit, kind) is not None):
             return True
         if not self.learning or quantity.may_be_code or (notation.unit and not self._unit_may_change):
             return False
@@ -86,22 +95,33 @@ class ValueReader:
         notation.unit = unit
         return True
 
-    def _quantity(self, quantity: Quantity, raw: str) -> Value | None:
+    def _quantity(self, quantity: Quantity, raw: object, kind: str) -> Value | None:
         notation, unit = self.notation, quantity.unit
-        if self.learning and len(quantity.by_mark) == 1:
-            (notation.mark,) = quantity.by_mark
-        value = quantity.value(notation.mark or ".")
-        if quantity.is_ambiguous and notation.mark is None and "," in raw:
-            self.note = f"{raw!r:.40} was read as {value:g}, with the comma as a thousands separator"
+        if (value := self._by_mark(quantity)) is None:
+            self.note = f'{raw!r:.40} may have a decimal mark or a thousands separator; set decimal = "," or "."'
+            return None
         if not unit:
             return self._number(value)
         self._unit_may_change = False
-        converted = units.convert(value, unit, notation.unit)
+        converted = units.convert(value, unit, notation.unit, kind)
         if converted is None or not math.isfinite(converted) or self._kept(value) is None:
             return None
         self._count(converted)
         could_be_name = value.is_integer() and (len(unit) == 1 or not units.is_known(unit))  # 12A among 12B and 14C
-        return category(raw) if could_be_name and notation.texts > notation.numbers + 1 else converted
+        return category(str(raw)) if could_be_name and notation.texts > notation.numbers + 1 else converted
+
+    def _by_mark(self, quantity: Quantity) -> float | None:
+        """An ambiguous number has one meaning for good, and none while the sensor's other numbers speak against it."""
+        notation = self.notation
+        if self.decimal:
+            return quantity.value(self.decimal)
+        if (shown := quantity.shows) and shown not in notation.shown:
+            notation.mark, notation.shown = notation.mark or shown, notation.shown + shown
+        if not quantity.is_ambiguous:
+            return quantity.value()
+        mark = notation.mark = notation.mark or quantity.usual_mark
+        has_point = mark == "." and "." in notation.shown and abs(quantity.value(".")) < abs(quantity.value(","))
+        return quantity.value(mark) if mark and (has_point or notation.shown in ("", mark)) else None
 
     def _number(self, value: float) -> Value | None:
         if not math.isfinite(value) or (self._missing and self._kept(value) is None):
@@ -111,7 +131,7 @@ class ValueReader:
             self._count(value)
         return value
 
-    def _text(self, text: str, raw: str, quantity: Quantity | None) -> str | None:
+    def _text(self, text: str, raw: object, quantity: Quantity | None) -> str | None:
         self._count(text)
         if not self.notation.is_numeric:
             return text

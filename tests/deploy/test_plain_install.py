@@ -5,7 +5,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt"}
-LIGHT |= {"jmespath", "pygments", "quantiphy", "rich", "tomli-w", "websockets"}
+LIGHT |= {"jmespath", "pygments", "rich", "tomli-w", "websockets"}
 
 
 def pulled_by(requirements):

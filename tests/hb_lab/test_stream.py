@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from hb_lab.stream import open_stream
 from hb_runtime.errors import BadInput
+from hb_runtime.readings.tables.form import Form
 
 HEADER = "time,temp,co2,fan,state"
 ROWS = [
@@ -39,7 +40,6 @@ SAVED = {
     "thousands separators": table(row='{0},{1},"{2:,}",{3},{4}'),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "UTF-16 without a BOM": CLEAN.encode("utf-16-be"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -52,7 +52,6 @@ SAVED = {
     "padded titles": "Device,TH-1,,,\nSerial,12345,,,\n,,,,\n" + CLEAN,
     "a title wider than the table": "Report,Office,Floor,2,By,Admin,Rev,3\n" + CLEAN,
     "a title as wide as the table": "Site,Office,Floor,Second,Draft\n\n" + CLEAN,
-    "such a title right above the header": "Site,Office,Floor,Second,Draft\n" + CLEAN,
     "a row of types": table(HEADER + "\ndatetime,float,integer,string,category"),
     "a wide title, then a narrow one": "Site,Office,Floor,Second,Draft\nInterval,60\n" + CLEAN,
     "a row of groups": ",Sensors,,,Truth\n" + CLEAN,
@@ -120,6 +119,26 @@ def test_a_saved_file_reads_like_the_clean_one(read, form):
     stream = read(SAVED[form])
     assert list(stream) == ROUNDS
     assert (stream.rows, stream.classes, stream.label, stream.spacing) == (30, ("busy", "empty"), "state", 60)
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "form"),
+    [
+        (CLEAN.encode("utf-16-be"), "--encoding utf-16-be", Form(encoding="utf-16-be")),
+        ("Site,Office,Floor,Second,Draft\n" + CLEAN, "--header-line", Form(header_line=2)),
+        (CLEAN.replace(",", "~"), "--separator", Form(separator="~")),
+    ],
+    ids=["encoding", "header", "separator"],
+)
+def test_a_refusal_names_the_flag_that_settles_it(read, content, flag, form):
+    with pytest.raises(BadInput, match=flag):
+        read(content)
+    assert list(read(content, None, None, form)) == ROUNDS
+
+
+def test_a_unit_in_a_column_of_its_own_is_followed(read):
+    stream = read("power,power_unit,label\n950,W,on\n1.2,kW,on\n2,W,idle\n")
+    assert [values for values, _ in stream] == [{"power": 950}, {"power": 1200}, {"power": 2}]
 
 
 def test_times_and_ids_are_set_aside_but_a_rising_measurement_is_not(read):
@@ -223,13 +242,13 @@ def test_no_agent_may_see_the_label(read):
         read(CLEAN, None, {"desk": ["temp", "state"]})
 
 
-def test_memory_does_not_grow_with_the_rows(tmp_path):
+def test_memory_does_not_grow_with_the_rows_once_the_encoding_is_known(tmp_path):
     def peak(rows):
         path = tmp_path / "long.csv"
         path.write_text("id,x,label\n" + "".join(f"{n},{n / 7},{n % 2}\n" for n in range(rows)))
         tracemalloc.start()
         try:
-            assert sum(1 for _ in open_stream(path)) == rows
+            assert sum(1 for _ in open_stream(path, form=Form(encoding="utf-8"))) == rows
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -2,16 +2,19 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hb_runtime.config_file import in_file, suggest
 from hb_runtime.errors import BadInput
+from hb_runtime.readings.times import read_time
 
 from .csv_layout import Layout, Row, bare, find_layout, is_text, plain
 from .csv_text import encoding_of, lines
+from .form import AS_FOUND, Form
 
 TOP = 300  # lines from which the layout is judged
 FOOTER = 20  # rows; a longer run of rows that look like a footer is data
@@ -22,18 +25,27 @@ _TOTAL = re.compile(
 )
 
 
-def open_table(path: Path, having: Iterable[str] = ()) -> "CsvTable":
+class Place(NamedTuple):
+    """A cell, and where in the file it is."""
+
+    line: int
+    column: int
+    cell: str
+
+
+def open_table(path: Path, having: Iterable[str] = (), form: Form = AS_FOUND) -> "CsvTable":
     """`having` names columns that are expected. It helps to tell the header from a title, and is not enforced."""
-    encoding = encoding_of(path)
+    encoding = form.encoding or encoding_of(path)
     with closing(lines(path, encoding)) as text, in_file(path):
-        top = list(islice((line if line.strip() else "\n" for line in text), TOP))
-        return CsvTable(path, encoding, find_layout(top, set(map(bare, having)) - {""}))
+        top = list(islice((line if line.strip() else "\n" for line in text), TOP + (form.header_line or 0)))
+        return CsvTable(path, encoding, find_layout(top, set(map(bare, having)) - {""}, form), form)
 
 
 class CsvTable:
     """Gives the columns and data rows of a CSV file, and keeps account of every row that it does not give."""
 
-    def __init__(self, path: Path, encoding: str, layout: Layout) -> None:
+    def __init__(self, path: Path, encoding: str, layout: Layout, form: Form) -> None:
+        self.form = form
         self.path, self.separator, self._encoding, self._layout = path, layout.separator, encoding, layout
         self.unnamed = frozenset(at for at, name in enumerate(layout.names) if not name)
         self.columns = tuple(" ".join(name.split()) or f"column {at + 1}" for at, name in enumerate(layout.names))
@@ -57,6 +69,22 @@ class CsvTable:
     def fault(self, line: int, column: int, problem: str) -> BadInput:
         """An error about one cell, to be raised."""
         return BadInput(f'{self.path}: line {line}, column "{self.columns[column]}": {problem}')
+
+    def times(self, cells: Sequence[tuple[int, int, str]]) -> list[float]:
+        """The Unix time in each Place. Day and month are told apart by all the cells together."""
+        order = self.form.date_order
+        ways = [order == "day-first"] if order else [True, False]
+        if all(cell[:4].isdecimal() for _, _, cell in cells):
+            del ways[1:]
+        readings = [[read_time(cell, day_first=way) for _, _, cell in cells] for way in ways]
+        if not (whole := [times for times in readings if None not in times]):
+            line, column, cell = cells[max(times.index(None) for times in readings)]
+            raise self.fault(line, column, f"{cell!r:.40} is not a time; write it like 2026-03-02T09:30:00")
+        for (line, column, cell), one, other in zip(cells, whole[0], whole[-1], strict=True):
+            if one != other:
+                way_out = "add --date-order day-first or --date-order month-first"
+                raise self.fault(line, column, f'"{cell}" may have the day or the month first; {way_out}')
+        return [time for time in whole[0] if time is not None]
 
     def rows(self, *, widening: bool = False) -> Iterator[Row]:
         """The data rows, each with one cell for every column. Every call starts from the top.
@@ -99,6 +127,8 @@ class CsvTable:
 
     def notices(self) -> Iterator[str]:
         """What the user must be told of the latest reading: a sentence for each reason to set lines aside."""
+        if self._encoding == "cp1252" and not self.form.encoding:
+            yield "Read the file as Windows-1252, since it is not UTF-8; --encoding names another."
         for reason, runs in self._set_aside.items():
             noun = "line" if sum(map(len, runs)) == 1 else "lines"
             numbers = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
@@ -109,7 +139,7 @@ class CsvTable:
         named, known = [plain(cell) for cell in cells if cell], {plain(name) for name in self._layout.names if name}
         if len(set(named)) < len(named) or len(known.intersection(named)) < 2:
             return False
-        return known == set(named) or (self._layout.has_figures and all(map(is_text, named)))
+        return known == set(named) or (bool(self._layout.figures) and all(map(is_text, named)))
 
     def _order_under(self, header: Row, widening: bool) -> list[int | None]:
         places = {plain(cell): at for at, cell in enumerate(header.cells) if cell}
@@ -176,11 +206,11 @@ class CsvTable:
             first.startswith("#") and len(cells) < len(self.columns)
         ):
             return True
-        return not any(cells[1:]) and is_text(first) and (self._layout.starts_with_figures or " " in first)
+        return not any(cells[1:]) and is_text(first) and (0 in self._layout.figures or " " in first)
 
     def _may_be_footer(self, cells: list[str]) -> bool:
         """Figures after a word such as "Total", or an unfinished row with words where a number belongs."""
-        first, among_figures = cells[0], self._layout.starts_with_figures
+        first, among_figures = cells[0], 0 in self._layout.figures
         if _TOTAL.fullmatch(first) and (among_figures or ("" in cells and not any(map(is_text, cells[1:])))):
             return True
         return among_figures and not cells[-1] and is_text(first) and not any(map(str.isdigit, first))

@@ -8,20 +8,17 @@ import unicodedata
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from itertools import filterfalse
-from math import inf
+from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from hb_runtime.errors import BadInput
+from hb_runtime.readings.text import decode
 
 from .dialects import SetAside, as_csv
 
 LINE_LENGTH = 1 << 22  # characters; keeps a file that is no table from filling memory
-BLOCK = 1 << 13  # bytes
+WHOLE = 1 << 28  # bytes; a file is read whole to find its encoding
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a workbook or a zip archive",
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
@@ -39,18 +36,17 @@ _WRAPPINGS = (
 
 
 def encoding_of(path: Path) -> str:
-    """Judged from the first block of the file and its first other block that is not ASCII. Raises BadInput."""
-    with _opened(path) as data:
-        blocks = iter(lambda: _block(data), b"")
-        sample = next(blocks, b"") + next(filterfalse(bytes.isascii, blocks), b"")
-    for mark, what in _OTHER_FORMATS.items():
-        if sample.startswith(mark):
-            raise BadInput(f"{path}: this is {what}; save the table as CSV")
-    # The library expects prose. A table needs many short samples, and no limit on how odd they may look.
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, steps=16, chunk_size=16, threshold=inf).best()
-    if match is None:
-        raise BadInput(f"{path}: not a text file; save the table as CSV in UTF-8")
-    return match.encoding
+    """Raises BadInput."""
+    with _opened(path) as file:
+        data = b"".join(islice(iter(lambda: file.read(1 << 20), b""), 1 + (WHOLE >> 20)))
+        for mark, what in _OTHER_FORMATS.items():
+            if data.startswith(mark):
+                raise ValueError(f"this is {what}; save the table as CSV")
+        if len(data) > WHOLE:
+            raise ValueError(f"it is over {WHOLE >> 20} MiB; name its encoding, such as --encoding utf-8")
+        if b"\0" in data[:2]:
+            raise ValueError(f"it may be UTF-16 with no BOM; add --encoding utf-16-{'le' if data[0] else 'be'}")
+        return decode(data)[1]
 
 
 def lines(path: Path, encoding: str, set_aside: SetAside = lambda line, reason: None) -> Generator[str]:
@@ -78,18 +74,10 @@ def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         with path.open("rb") as raw:
             yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
     except UnicodeError as error:
-        raise BadInput(f"{path}: not all of it is in one encoding; save it again as UTF-8") from error
+        raise BadInput(f"{path}: not all of it is in one encoding; check --encoding, or save it as UTF-8") from error
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadInput(f"{path}: the compressed file is damaged or cut short; copy it again") from error
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}; check the path") from error
-
-
-def _block(data: io.BufferedIOBase) -> bytes:
-    """About BLOCK bytes. They end in two ASCII bytes at an even offset, so that no character is cut in two."""
-    block = bytearray(data.read(BLOCK))
-    while not block[-2:].isascii() and len(block) < LINE_LENGTH and (more := data.read(2)):
-        block += more
-    return bytes(block)

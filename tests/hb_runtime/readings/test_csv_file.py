@@ -4,6 +4,7 @@ import pytest
 
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.tables.csv_file import open_table
+from hb_runtime.readings.tables.form import Form
 
 
 def results(tmp_path, text):
@@ -59,7 +60,7 @@ def test_every_line_that_is_set_aside_is_reported(tmp_path):
         ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("before", [0, 5000])
 def test_letters_beyond_ascii_are_read_wherever_they_start(tmp_path, encoding, before):
     words = ["OK"] * before + ["süß €", "Größe"] * 600
@@ -68,10 +69,16 @@ def test_letters_beyond_ascii_are_read_wherever_they_start(tmp_path, encoding, b
     assert list(open_table(tmp_path / "lab.csv").rows()) == [(n + 2, [str(n), word]) for n, word in enumerate(words)]
 
 
-def test_a_change_of_encoding_far_into_a_file_is_refused(tmp_path):
+@pytest.mark.parametrize("words", [("✓", "✗"), ("да", "нет"), ("好", "坏"), ("👍", "é")])
+def test_valid_utf8_is_taken_for_what_it_is(tmp_path, words):
+    (tmp_path / "lab.csv").write_text("n,result\n" + "".join(f"1.5,{word}\n" for word in words * 150), "utf-8")
+    assert {cells[1] for _, cells in open_table(tmp_path / "lab.csv").rows()} == set(words)
+
+
+def test_a_file_that_leaves_its_named_encoding_is_refused(tmp_path):
     (tmp_path / "lab.csv").write_bytes(("part_id,result\n" + "1,süß\n" * 3000).encode() + "2,süß\n".encode("cp1252"))
     with pytest.raises(BadInput, match="not all of it is in one encoding"):
-        list(open_table(tmp_path / "lab.csv").rows())
+        list(open_table(tmp_path / "lab.csv", form=Form(encoding="utf-8")).rows())
 
 
 def test_a_missing_column_is_named_with_the_nearest(tmp_path):

@@ -62,6 +62,15 @@ def test_a_number_with_any_unit_is_a_number_and_a_code_is_not(text, value):
         ("1 µg/m³", "2 mg/m3", 2000),
         ("900 Ω", "1.2 kOhm", 1200),
         ("1 piece", "2 Pieces", 2),
+        ("1 inHg", "25.4 mmHg", 1),
+        ("1 kn", "1.852 km/h", 1),
+        ("1 gal/min", "3.785411784 L/min", 1),
+        ("1 CCF", "200 ft³", 2),
+        ("1 ac", "4046.8564224 m²", 1),
+        ("1 kcal", "4.184 kJ", 1),
+        ("1 mS/cm", "500 μS/cm", 0.5),
+        ("1 ppm", "500 ppb", 0.5),
+        ("1 m/s", "4 Beaufort", 6.688),
         ("950 W", "7", 7),
         ("0,5 kW", "1,250 kW", 1.25),
         ("950 W", "3 V", None),
@@ -72,6 +81,39 @@ def test_a_number_with_any_unit_is_a_number_and_a_code_is_not(text, value):
 )
 def test_a_sensor_keeps_its_first_unit(first, then, value):
     assert read(first, then)[1] == value
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "then", "value"),
+    [
+        ("blood_glucose_concentration", "mg/dL", "mmol/L", 90.08),
+        ("carbon_monoxide", "mg/m³", "ppm", 5.822),
+        ("energy_distance", "kWh/100km", "km/kWh", 20),
+        ("temperature_delta", "°F", "°C", 9),
+    ],
+)
+def test_home_assistants_device_class_says_how_to_convert(kind, first, then, value):
+    reader = ValueReader()
+    assert [reader.read("5", unit, kind) for unit in (first, then)] == [5, pytest.approx(value, rel=1e-3)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (("1,250", "950", "1,250"), [None, 950, None]),
+        (("0,5", "1,250", "1,234.5", "1,250"), [0.5, 1.25, 1234.5, None]),
+        (("12.5", "1,250", "0,5", "1,250", "1.250"), [12.5, 1250, 0.5, None, 1.25]),
+        (("1,250 W", "0,5 W", "1,250 W"), [1250, 0.5, None]),
+    ],
+)
+def test_a_doubtful_number_has_one_meaning_or_none(texts, values):
+    assert read(*texts) == values
+
+
+def test_the_key_that_a_doubt_names_settles_it():
+    reader = ValueReader()
+    assert reader.read("1,250") is None and "decimal" in reader.note
+    assert [ValueReader(decimal=mark).read("1,250") for mark in ",."] == [1.25, 1250]
 
 
 @pytest.mark.parametrize("stray", ["UNDEF", "ERR", "004N2.5", "41.2N", "404 Not Found", "---", "12:30"])
@@ -94,11 +136,11 @@ def test_any_texts_give_finite_numbers_or_categories(texts):
     assert all(as_value(value) == value for value in read(*texts) if not isinstance(value, str))
 
 
-def test_a_plain_agent_loads_no_library_for_units_or_queries():
+def test_a_plain_agent_loads_no_library_for_encodings_or_queries():
     code = """
 import sys, edge_agent.run, edge_agent.inputs.mqtt, hb_runtime.readings.values
 reader = hb_runtime.readings.values.ValueReader()
 assert [reader.read(text) for text in ("1 W", "2 Watt")] == [1, 2]
-assert not {"quantiphy", "jmespath"} & set(sys.modules)
+assert not {"charset_normalizer", "jmespath"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
