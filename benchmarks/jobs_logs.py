@@ -1,155 +1,114 @@
-"""A home's or an appliance's log for benchmarks/jobs.py, through the real gateway and agent on virtual time."""
+"""The log of a home, a room, an appliance or a machine for benchmarks/jobs.py, on a Site with a new user's config."""
 
-import csv
 import json
 import os
-import re
 import time
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
-from random import Random
-from statistics import fmean
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import tomli_w
+from jobs_person import MARKED_AFTER, Person
+from jobs_rules import RULES
 
+from hb_lab.history.long_table import open_history
+from hb_lab.history.truth import from_file
+from hb_lab.score import Played, Score
 from hb_lab.site import Site
+from hb_lab.teacher import Asked
+from protocol import public
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
-LONGEST = 21 * DAY
-MARKED_AFTER = 10 * MINUTE  # from the end of a stretch
-TASK = {
-    "every": "1m",
-    "budget": "10/day",
-    "teaching": {"answers": "now", "quiet_hours": "22:00-07:00"},
-    "output": {"hold": "2m"},
-}
+SHORTEST, LONGEST = 15 * MINUTE, 14 * HOUR  # of a stretch that is marked
 
-
-class Change(NamedTuple):
-    at: float
-    entity: str
-    value: str
-
-
-class Stretch(NamedTuple):
-    start: float
-    end: float
-    truth: str
+Change = tuple[float, str, str]  # a time, an entity and its state
 
 
 class Log:
-    """Holds a job's sensor changes and its truth. The first class is true outside every stretch."""
+    """Holds a job's sensor changes and its truth. The first class is true outside every span."""
 
     def __init__(self, job: Path) -> None:
+        os.environ["TZ"] = "UTC"  # in which the logs give their local times
+        time.tzset()
         self.about = json.loads((job / "about.json").read_text())
-        self.classes: list[str] = self.about["classes"]
-        history, truth = _rows(job / "history.csv"), _rows(job / "truth.csv")
-        self.changes = sorted(Change(_unix(row["last_changed"]), row["entity_id"], row["state"]) for row in history)
-        self._stretches = [Stretch(_unix(row["from"]), _unix(row["to"]), row["class"]) for row in truth]
-        self.start = int(self.changes[0].at // MINUTE * MINUTE)
-        self.end = min(self.start + LONGEST, self._stretches[-1].end + HOUR)
-        between = [Stretch(one.end, other.start, self.classes[0]) for one, other in pairwise(self._stretches)]
-        long_enough = [each for each in sorted(self._stretches + between) if each.end - each.start >= 15 * MINUTE]
-        self.marked = [
-            each._replace(start=max(each.start, each.end - 14 * HOUR))
-            for name in self.classes
-            for each in [each for each in long_enough if each.truth == name][:2]
-        ]
-
-    def truth(self, at: float) -> str:
-        before = bisect_right(self._stretches, at, key=lambda each: each.start)
-        return self._stretches[before - 1].truth if before and at < self._stretches[before - 1].end else self.classes[0]
+        self.kind, self.classes = self.about["kind"], self.about["classes"]
+        history, spans = open_history(job / "history.csv"), from_file(job / "truth.csv")
+        assert history
+        self.changes = sorted((at, entity, state) for entity, timed in history.states.items() for at, state in timed)
+        self.truth = spans.renamed({name: name for name in spans.classes} | {None: self.classes[0]})
+        is_machine, first, last = self.kind == "machine", spans.changes[1][0], spans.changes[-1][0]
+        self.start = history.start // MINUTE * MINUTE
+        self.end = min(self.start + self.about.get("days", 21) * DAY, last + (0 if is_machine else HOUR))
+        long = [(max(a, b - LONGEST), b, name) for a, b, name in self.truth.spans(first, last) if b - a >= SHORTEST]
+        by_class = ([span for span in long if span[2] == name][:2] for name in self.classes)
+        self.marked = [] if is_machine else [span for each in by_class for span in each]
+        taught = (end + MARKED_AFTER + MINUTE for _, end, _ in self.marked)
+        self.scored_from = max([self.start + (2 if is_machine else 3) * DAY, *taught])
 
     def by_minute(self) -> Iterator[tuple[int, list[Change]]]:
         coming = deque(self.changes)
-        for now in range(self.start + MINUTE, int(self.end), MINUTE):
+        for now in range(int(self.start) + MINUTE, int(self.end), MINUTE):
             due = []
-            while coming and coming[0].at < now:
+            while coming and coming[0][0] < now:
                 due.append(coming.popleft())
             yield now, due
 
+    def sensors(self) -> dict[str, dict[str, str]]:
+        entities = sorted({entity for _, entity, _ in self.changes})
+        clock = {"hour": {"clock": "hour"}} if self.kind in ("home", "room") else {}
+        return {entity.partition(".")[2]: {"mqtt": f"ha/{entity}"} for entity in entities} | clock
+
 
 def score(job: Path, seed: int, by_rule: bool) -> dict[str, float]:
-    os.environ["TZ"] = "UTC"  # in which the logs give their local times
-    time.tzset()
     log = Log(job)
-    states, asked = (dict(_rule(log)), []) if by_rule else _product(log, seed)
-    first = max(log.start + 3 * DAY, max(each.end for each in log.marked) + MARKED_AFTER + MINUTE)
-    scored, trigger = [at for at in states if at > first], log.classes[-1]
-    wrong = [[states[at] != name for at in scored if log.truth(at) == name] for name in log.classes]
-    entries = [at for before, at in pairwise(scored) if states[before] != trigger == states[at]]
-    false = [at for at in entries if all(log.truth(at + off * MINUTE) != trigger for off in (-3, 0, 2))]
+    states, asked = (dict(RULES[log.kind](log)), []) if by_rule else _product(log, seed)
+    return figures(log, states, asked)
+
+
+def figures(log: Log, states: dict[int, str], asked: list[float]) -> dict[str, float]:
+    """From the state at each minute, and the times of the questions. Automations act on the last class."""
+    minutes, acts = [at for at in states if at > log.scored_from], log.classes[-1]
+    run, errors = Score(log.classes, every=MINUTE), Score(log.classes)
+    for row, at in enumerate(minutes):
+        truth, state = (each if each in log.classes else None for each in (log.truth.at(at), states[at]))
+        run.add(Played(row, truth, state))
+        errors.add(Played(row, truth, state or log.classes[0] if log.kind == "machine" else state))  # no alarm is "ok"
+    delays = [
+        next((at for at in range(int(start // MINUTE + 1) * MINUTE, int(end), MINUTE) if states.get(at) == acts), end)
+        - start
+        for start, end, name in log.truth.spans(0, float("inf"))
+        if name == acts and start > log.scored_from and start + SHORTEST <= min(end, log.end)
+    ]
+    days = len(minutes) * MINUTE / DAY
     return {
-        "balanced error %": 100 * fmean(map(fmean, wrong)),
-        "false entries a week": len(false) * 7 * DAY / (len(scored) * MINUTE),
-        "questions a day": sum(at > log.end - 5 * DAY for at in asked) / 5,
+        "balanced error %": 100 * fmean(errors.class_errors.values()),
+        "false entries a week": run.false_entries()[acts] * 7 / days,
+        "delay in minutes": median(delays or [0]) / MINUTE,
+        "questions a day": sum(at > log.scored_from for at in asked) / days,
     }
 
 
 def _product(log: Log, seed: int) -> tuple[dict[int, str], list[float]]:
-    """The state at each minute, and when each question was asked."""
-    entities = sorted({change.entity for change in log.changes})
-    sensors = {entity.partition(".")[2]: {"mqtt": f"ha/{entity}"} for entity in entities}
-    if log.about["kind"] == "home":
-        sensors["hour"] = {"clock": "hour"}
-    draw, states, answer_at = Random(seed), {}, None
+    states, asked = {}, []
     with TemporaryDirectory() as folder, closing(Site(folder, start=log.start)) as site:
-        site.gateway(tomli_w.dumps({"task": {"job": TASK | {"classes": log.classes, "seed": seed}}}))
-        site.agent(tomli_w.dumps({"agent": {"job": {"task": "job", "sensor": sensors}}}))
+        site.gateway(tomli_w.dumps({"task": {"job": {"classes": log.classes, "seed": seed, "preset": log.kind}}}))
+        site.agent(tomli_w.dumps({"agent": {"a0": {"task": "job", "sensor": log.sensors()}}}))
+        person, world = Person(log.truth, site.config.tasks["job"], log.kind, log.marked), site.world
+
+        def hear(question: bytes) -> None:
+            asked.append(world.wall())
+            person.hear(Asked.read(json.loads(question), world.wall()), len(states))
+
+        world.listen("hb/job/question", hear)
         for now, changes in log.by_minute():
-            for change in changes:
-                site.run(max(0, change.at - site.world.wall()))
-                site.publish(f"ha/{change.entity}", change.value)
-            site.run(max(0, now - site.world.wall()))
-            for start, end, truth in log.marked:
-                if 0 <= now - end - MARKED_AFTER < MINUTE:
-                    span = {"from": _iso(start + MINUTE), "to": _iso(end - MINUTE), "class": truth}
-                    site.publish("hb/job/answer", span)
-            question = site.last("questions")["latest"]
-            if question and answer_at is None:
-                answer_at = now + draw.uniform(2 * MINUTE, 20 * MINUTE)
-            if answer_at and now >= answer_at and log.truth(now) != "asleep":
-                answer_at = None
-                if question:
-                    site.publish("hb/job/answer", {"round": question["round"], "class": log.truth(now)})
+            for at, entity, state in changes:
+                world.run_until(at)
+                site.publish(f"ha/{entity}", state)
+            world.run_until(now)
             states[now] = site.last("state")
-        return states, [_unix(question["time"]) for question in site.all("question")]
-
-
-def _rule(log: Log) -> Iterator[tuple[int, str]]:
-    """A home goes by the sensor that changed last. An appliance has finished after three minutes under 5 W."""
-    state, quiet_since = log.classes[0], None
-    for now, changes in log.by_minute():
-        for change in changes:
-            if log.about["kind"] == "home":
-                named = [name for name, pattern in log.about["rule"].items() if re.search(pattern, change.entity)]
-                state = named[0] if named else log.classes[0]
-            elif not change.entity.endswith("door"):
-                watts = float(change.value)
-                quiet_since = None if watts >= 5 else quiet_since or change.at
-                state = "running" if watts > 10 else state
-            elif (state, change.value) == ("finished", "on"):
-                state = "idle"
-        if state == "running" and quiet_since and now >= quiet_since + 3 * MINUTE:
-            state = "finished"
-        yield now, state
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def _unix(text: str) -> float:
-    return datetime.fromisoformat(text).timestamp()
-
-
-def _iso(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat()
+            for answer in person.attend(now, states[now]):
+                site.publish("hb/job/answer", public.encode(answer))
+    return states, asked

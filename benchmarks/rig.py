@@ -12,6 +12,7 @@ from msgspec import to_builtins
 
 from aggregator.config import load
 from aggregator.queries import status_of
+from hb_lab.live import LiveSite
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link, Received
@@ -50,23 +51,18 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-class Rig(Processes):
+class Rig(LiveSite):
     """Hears `hb/+/decision`, `question` and `receipt`, and the filters in `also`. A last level picks the listener."""
 
+    patience = PATIENCE
+
     def __init__(self, broker: Broker, also: Iterable[str] = ()) -> None:
-        super().__init__()
-        self.room, self.url = Room(), str(broker)
+        super().__init__(broker, [*(f"hb/+/{leaf}" for leaf in ("decision", "question", "receipt")), *also])
+        self.room = Room()
         self.listeners: dict[str, Listener] = {}
-        self._link = Link(broker, quiet=True)
-        self._link.filters = [*(f"hb/+/{leaf}" for leaf in ("decision", "question", "receipt")), *also]
-        self._link.wait_until_up(PATIENCE)
 
-    def gateway(self, tasks: Mapping[str, Mapping[str, object]], name: str = "gateway") -> None:
-        tables = {task: {"classes": CLASSES, **table} for task, table in tasks.items()}
-        self.run("aggregator", name, {"broker": self.url, "web": False, "task": tables})
-
-    def agents(self, name: str, tables: Mapping[str, object]) -> None:
-        self.run("edge_agent", name, {"broker": self.url, "agent": tables})
+    def gateway(self, tasks: Mapping[str, Any], name: str = "gateway", web: str | bool = False) -> None:
+        super().gateway({task: {"classes": CLASSES, **table} for task, table in tasks.items()}, name, web)
 
     def status(self, task: str, gateway: str = "gateway") -> dict[str, Any]:
         return to_builtins(status_of(load(self.folder / f"{gateway}.toml"), task))
@@ -84,7 +80,7 @@ class Rig(Processes):
         return int(psutil.Process(self._children[name].pid).io_counters().write_bytes)
 
     def send(self, topic: str, payload: object = b"") -> None:
-        self._link.send(topic, payload if isinstance(payload, bytes) else json.dumps(payload).encode())
+        self.publish(topic, payload if isinstance(payload, bytes) else json.dumps(payload).encode())
 
     def sense(self, topics: Iterable[str]) -> None:
         self.room.step()
@@ -114,23 +110,6 @@ class Rig(Processes):
             self.sense(topics)
             self.answer(task, self.trigger(task)["round"])
 
-    def idle(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0:
-            self._hear(left)
-
-    def wait(self, done: Callable[[], object]) -> None:
-        give_up = time.monotonic() + PATIENCE
-        while not done():
-            if not self._hear(0.2):
-                self.check()
-            if time.monotonic() > give_up:
-                raise Failure(f"a step took more than {PATIENCE:.0f} s; is the machine overloaded?")
-
-    def close(self) -> None:
-        self._link.close()
-        super().close()
-
     def _request(self, topic: str, payload: object, leaf: str) -> dict[str, Any]:
         replies: list[bytes] = []
         self.listeners[leaf] = lambda _task, reply: replies.append(reply)
@@ -139,15 +118,10 @@ class Rig(Processes):
         del self.listeners[leaf]
         return dict(json.loads(replies[0]))
 
-    def _hear(self, timeout: float) -> bool:
-        events = self._link.poll(timeout)
-        for event in events:
-            if not isinstance(event, Received):
-                raise Failure("the benchmark lost its link to the broker; run it again")
-            _, task, *_, leaf = event.topic.split("/")
-            if (listener := self.listeners.get(leaf)) and not event.retained:
-                listener(task, event.payload)
-        return bool(events)
+    def hear(self, message: Received) -> None:
+        _, task, *_, leaf = message.topic.split("/")
+        if (listener := self.listeners.get(leaf)) and not message.retained:
+            listener(task, message.payload)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ A round is a replayed one, with its messages and storage. The models alone are t
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,8 @@ from river import forest, preprocessing
 
 from hb_lab.offline import Task
 from hb_lab.replay.devices import from_file
-from hb_lab.replay.in_memory import in_memory
-from hb_lab.replay.plan import make_plan
-from hb_lab.replay.stage import Stage
-from protocol.public import Answer
+from hb_lab.replay import make_plan, play
+from hb_lab.replay.table import TablePlan
 from protocol.votes import Reading
 
 BLOCK = 200  # rows for one side, before the other has its turn
@@ -43,17 +42,6 @@ class Forest:
                 self._model.learn_one(scaled, label)
 
 
-def play(stage: Stage, rows: Rows, first: int) -> Rows:
-    """Returns the rows with only the labels that were asked for."""
-    asked = []
-    for number, (values, label) in enumerate(rows, first):
-        decision, why, _ = stage.play(f"row-{number}", values)
-        if why and label is not None:
-            stage.answer(Answer(label, decision.round))
-        asked.append((values, label if why else None))
-    return asked
-
-
 def play_models(task: Task, rows: Rows) -> None:
     for values, label in rows:
         decision = task.predict(values)
@@ -63,8 +51,9 @@ def play_models(task: Task, rows: Rows) -> None:
 
 def measure(folder: Path, rows: int | None) -> None:
     plan = make_plan(folder / "stream.csv", devices=from_file(folder / "devices.toml"), budget="2%")
+    assert isinstance(plan, TablePlan)
     stream, peer = list(islice(plan.stream, rows)), Forest()
-    models = Task(plan.stream.classes, {name: device.columns for name, device in plan.devices.items()})
+    models = Task(plan.settings.classes, plan.devices)
     spent, labels = dict.fromkeys(("forest", "round", "models alone"), 0.0), 0
 
     @contextmanager
@@ -73,10 +62,11 @@ def measure(folder: Path, rows: int | None) -> None:
         yield
         spent[side] += time.process_time() - start
 
-    with in_memory(plan) as stage:
+    with closing(play(replace(plan, stream=stream))) as rounds:
         for first in range(0, len(stream), BLOCK):
             with timing("round"):
-                asked = play(stage, stream[first : first + BLOCK], first)
+                played = list(islice(rounds, min(BLOCK, len(stream) - first)))
+            asked = [(stream[each.row][0], each.truth if each.why else None) for each in played]
             with timing("forest"):
                 peer.play(asked)
             with timing("models alone"):

@@ -59,20 +59,20 @@ def teach(configs: Configs, task: str, marks: Sequence[Mark], progress: Callable
     _check(marks, configs.gateway.tasks[task].classes, min(each[0].time for each in recorded.values() if each), now)
     start = min(mark.start for mark in marks) - LEAD
     order = {
-        "task": task,
-        "values": {name: _since(recorded[id], start) for name, id in entities.items()},
-        "spans": [(mark.start, min(mark.end, now), mark.class_) for mark in marks],
+        "states": {name: _since(recorded[id], start) for name, id in entities.items()},
+        "stretches": [(mark.start, min(mark.end, now), mark.class_) for mark in marks],
         "until": now,
     }
     recorded_lines = {name: {"mqtt": "history"} if "entity" in line else line for name, line in lines.items()}
     tables = {agent: {"task": task, "sensor": recorded_lines}}  # so that the worker needs no token
+    silent = configs.gateway.table["task"][task] | {"budget": "none", "spot_checks": 0}
     with TemporaryDirectory(prefix=SCRATCH, dir=configs.folder) as name:
         scratch = Path(name)
-        (scratch / GATEWAY).write_text(tomli_w.dumps({"task": {task: configs.gateway.table["task"][task]}}), "utf-8")
+        (scratch / GATEWAY).write_text(tomli_w.dumps({"task": {task: silent}}), "utf-8")
         (scratch / AGENTS).write_text(tomli_w.dumps({"agent": tables}), "utf-8")
         (scratch / "order.json").write_text(json.dumps(order))
         labels = _run_worker(scratch, progress)
-        for made, file in zip(files_of(configs, task, scratch), files_of(configs, task), strict=True):
+        for made, file in zip(files_of(configs, task, scratch / "state"), files_of(configs, task), strict=True):
             file.path.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(made.path, file.path)
     return labels
@@ -117,8 +117,6 @@ def _run_worker(folder: Path, progress: Callable[[float], None]) -> int:
         for line in worker.stdout or ():
             news = json.loads(line)
             progress(news.get("done", 1.0))
-    if "error" in news:
-        raise BadInput(news["error"])
     if "labels" not in news:
         raise Failure(f"learning from the history ended with exit {worker.returncode}; the hub's log may say why")
     return int(news["labels"])

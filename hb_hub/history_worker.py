@@ -2,42 +2,64 @@
 
 import json
 import logging
+import math
 import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from hb_lab.history.truth import Span
-from hb_lab.history.warm_start import warm_start
-from hb_runtime.errors import Failure
+import aggregator.config
+import aggregator.run
+import edge_agent.config
+import edge_agent.run
+from aggregator.core.labels.marks import marks
+from edge_agent.inputs.recorded import Playback, RecordedInputs, States
+from hb_runtime.virtual_time import World
+from protocol import public
 
 from .config_files import AGENTS, GATEWAY
 
+STEPS = 100  # in which the progress is told
+
+
+def learn(
+    folder: Path,
+    states: Mapping[str, States],
+    stretches: Iterable[tuple[float, float, str]],
+    until: float,
+    progress: Callable[[float], None],
+) -> int:
+    """Run the folder's one task and its agent over each sensor's states. Returns the labels that the stretches gave."""
+    gateway, agents = aggregator.config.load(folder / GATEWAY), edge_agent.config.load(folder / AGENTS)
+    ((task, settings),), (agent,) = gateway.tasks.items(), agents.agents.values()
+    start, topics = min(timed[0][0] for timed in states.values() if timed), gateway.topics(task)
+    ticks = [(start + (until - start) * step / STEPS, None) for step in range(1, STEPS + 1)]
+    labelled: set[int] = set()
+    with closing(World(start)) as world:
+        playback = Playback(world, states)
+        inputs = partial(RecordedInputs, playback, {id(agent.sensors[name]): name for name in states})
+        world.start(partial(aggregator.run.assemble, gateway, show_after=math.inf))
+        world.start(partial(edge_agent.run.assemble, agents, inputs_for=inputs))
+        world.listen(topics["receipt"], lambda receipt: labelled.update(json.loads(receipt).get("rounds", ())))
+        for at, answer in sorted([*marks(stretches, settings), *ticks], key=lambda each: each[0]):
+            playback.run_until(at)
+            if answer:
+                world.publish(topics["answer"], public.encode(answer))
+            else:
+                progress((at - start) / (until - start))
+        world.run(1)
+    return len(labelled)
+
 
 def main(folder: Path) -> None:
-    order, told = json.loads((folder / "order.json").read_text()), -1.0
-
     def tell(**news: object) -> None:
         print(json.dumps(news), flush=True)  # if the hub has gone, this ends the process
 
-    def progress(share: float) -> None:
-        nonlocal told
-        if share >= told + 0.01:
-            tell(done=(told := share))
-
     logging.disable(logging.WARNING)  # about times long past
     try:
-        score = warm_start(
-            order["values"],
-            [Span(*span) for span in order["spans"]],
-            gateway=folder / GATEWAY,
-            agents=[folder / AGENTS],
-            task=order["task"],
-            state_dir=folder,
-            until=order["until"],
-            progress=progress,
-        )
-        tell(labels=score["labels_used"])
-    except Failure as error:
-        tell(error=error.message)
+        order = json.loads((folder / "order.json").read_text())
+        tell(labels=learn(folder, **order, progress=lambda share: tell(done=share)))
     except (BrokenPipeError, KeyboardInterrupt):
         sys.exit(1)
 

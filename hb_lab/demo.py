@@ -2,6 +2,7 @@
 
 import logging
 import random
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +15,10 @@ from hb_runtime.service import start_logging
 from hb_runtime.terminal import percent
 
 from . import live_demo
+from .replay import make_plan, play
 from .replay.devices import Device
-from .replay.over_broker import over_broker
-from .replay.plan import ReplayPlan, make_plan
-from .replay.play import play
-from .replay.tally import Tally, print_summary
+from .replay.plan import Plan
+from .replay.summary import print_summary
 
 BUDGET = "5%"
 MILESTONES = (10, 25, 50, 100, 200, 400)  # rounds after which the error so far is shown
@@ -36,22 +36,23 @@ def command(live: bool) -> None:
         return
     with TemporaryDirectory(prefix="hb-demo-") as folder, local_broker() as (broker, name):
         plan = _plan(Path(folder))
-        tally = Tally(plan)
+        score = plan.new_score()
         click.echo(f"Started {name} at {broker}. Starting a gateway and three agents.")
-        with over_broker(plan, broker) as stage:
-            click.echo("Is a tumour benign or malignant? Each agent sees 10 of its 30 measurements, and only votes.")
-            click.echo("Data: Wolberg, Street and Mangasarian's Breast Cancer Wisconsin (Diagnostic), shuffled.\n")
-            click.echo("  round  labels  error so far")
-            for played in play(plan, stage):
-                tally.add(played)
-                if tally.rounds in (*MILESTONES, plan.stream.rows):
-                    error = tally.result()["error"]
-                    click.echo(f"{tally.rounds:7}{tally.labels:8}{percent(error):>8}  {'#' * round(BAR * error)}")
+        click.echo("Is a tumour benign or malignant? Each agent sees 10 of its 30 measurements, and only votes.")
+        click.echo("Data: Wolberg, Street and Mangasarian's Breast Cancer Wisconsin (Diagnostic), shuffled.\n")
+        with closing(play(plan, broker=broker)) as rounds:
+            for played in rounds:
+                if not played.row:
+                    click.echo("  round  labels  error so far")
+                score.add(played)
+                if (done := played.row + 1) in (*MILESTONES, plan.rounds):
+                    error = score.error or 0.0
+                    click.echo(f"{done:7}{score.labels:8}{percent(error):>8}  {'#' * round(BAR * error)}")
     click.echo()
-    print_summary(tally.result())
+    print_summary(score.result())
 
 
-def _plan(folder: Path) -> ReplayPlan:
+def _plan(folder: Path) -> Plan:
     header, *rows = files("hb_lab").joinpath("data/wdbc.csv").read_text("utf-8").splitlines()
     random.Random(0).shuffle(rows)  # as published, they are partly sorted by class
     path, columns = folder / "wdbc.csv", header.split(",")

@@ -20,6 +20,8 @@ from hb_runtime.processes import Processes
 from protocol import public
 from protocol.topics import DEFAULT_PREFIX, Topics
 
+from .live import LiveSite
+
 TASK = "simulated-room"
 ROUND = 2.0  # seconds
 SCENE = 2  # rounds; time enough to read what is going on
@@ -49,10 +51,9 @@ def run() -> None:
     if not all(map(importlib.util.find_spec, LIBRARIES)):
         raise Failure(f"--live shows the page, which needs the extra web; {how_to_install('web')}")
     address = f"{LOOPBACK}:{free_port()}"
-    with local_broker() as (broker, _), closing(Processes()) as processes, closing(Link(broker, quiet=True)) as link:
-        _start(processes, broker, address)
-        link.wait_until_up(START_WAIT, processes.check)
-        _wait_for_page(address, processes)
+    with local_broker() as (broker, _), closing(LiveSite(broker)) as site:
+        _start(site, address)
+        _wait_for_page(address, site)
         click.echo(
             "This room is simulated, and so are its four sensors. The agents and the gateway are real.\n\n"
             f"Open http://{address}/tasks/{TASK}\n\n"
@@ -61,7 +62,7 @@ def run() -> None:
             "Ctrl-C ends it, and nothing is kept."
         )
         with suppress(KeyboardInterrupt):
-            _play(link, processes)
+            _play(site)
 
 
 def rounds(draw: random.Random) -> Iterator[tuple[str, dict[str, float]]]:
@@ -74,33 +75,31 @@ def rounds(draw: random.Random) -> Iterator[tuple[str, dict[str, float]]]:
                 yield scene.story, values
 
 
-def _start(processes: Processes, broker: Broker, address: str) -> None:
+def _start(site: LiveSite, address: str) -> None:
     # A visitor stays for minutes, so the budget and the share of spot checks are far above a real task's.
     task = {"classes": ["empty", "occupied"], "budget": "15/minute", "spot_checks": 0.4}
-    processes.run("aggregator", "gateway", {"broker": str(broker), "web": address, "task": {TASK: task}})
+    site.gateway({TASK: task}, web=address)
     agents = {
         name: {"task": TASK, "sensor": {sensor: {"mqtt": "room", "field": sensor}}} for name, sensor in AGENTS.items()
     }
-    processes.run("edge_agent", "agents", {"broker": str(broker), "agent": agents})
+    site.agents("agents", agents)
 
 
-def _wait_for_page(address: str, processes: Processes) -> None:
+def _wait_for_page(address: str, site: LiveSite) -> None:
     direct, give_up = urllib.request.build_opener(urllib.request.ProxyHandler({})), time.monotonic() + START_WAIT
     while time.monotonic() < give_up:
-        processes.check()
+        site.check()
         with suppress(OSError), direct.open(f"http://{address}/api/tasks/{TASK}", timeout=START_WAIT) as reply:
             if len(json.load(reply)["agents"]) == len(AGENTS):
                 return
         time.sleep(0.1)
-    raise Failure(f"the page did not come up; the gateway said: {processes.log('gateway').strip()[-300:]}")
+    raise Failure(f"the page did not come up; the gateway said: {site.log('gateway').strip()[-300:]}")
 
 
-def _play(link: Link, processes: Processes) -> None:
+def _play(site: LiveSite) -> None:
     trigger = Topics(DEFAULT_PREFIX, TASK)["trigger"]
     for key, values in rounds(random.Random()):
-        link.send("room", public.encode(values))
-        link.send(trigger, public.encode({"key": key}))
-        until = time.monotonic() + ROUND
-        while (left := until - time.monotonic()) > 0:
-            link.poll(left)
-        processes.check()
+        site.publish("room", public.encode(values))
+        site.publish(trigger, public.encode({"key": key}))
+        site.idle(ROUND)
+        site.check()

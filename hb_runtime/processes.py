@@ -59,6 +59,10 @@ class Processes:
                 raise Failure(f"the process {name} ended with exit {child.returncode}: {last}")
 
     def close(self) -> None:
+        self.stop()
+        self._folder.cleanup()
+
+    def stop(self) -> None:
         try:
             for child in self._children.values():
                 child.terminate()
@@ -70,7 +74,6 @@ class Processes:
             for child in self._children.values():
                 child.kill()
                 child.wait()
-            self._folder.cleanup()
 
 
 def _die_with_parent() -> None:

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from hb_runtime.environment import Environment
+from hb_runtime.errors import Failure
 from hb_runtime.loop import IdleNode, Loop, Node
 from hb_runtime.store.on_disk import OnDisk
 
 LONG_AGO = 946_684_800.0  # the start of 2000, so that no answer about a real time can mean a replayed round
+PATIENCE = 30.0  # virtual seconds
 
 _ids = itertools.count(1)
 
@@ -112,6 +114,24 @@ class World:
             self._loop.wake()
             self.settle()
         self.now = end
+
+    def call(self, action: Callable[[], None]) -> None:
+        """Act on a program from outside its loop, as one of its threads would."""
+        self._loop.call(action)
+        self.settle()
+
+    def run_until(self, wall: float) -> None:
+        if wall > self.wall():
+            self.run(wall - self.wall())
+
+    def wait(self, done: Callable[[], object]) -> None:
+        """Let as little time pass as it takes. Raises Failure."""
+        give_up = self.now + PATIENCE
+        self.settle()
+        while not done():
+            if (due := self._loop.next_wake()) > give_up:
+                raise Failure("the programs have stopped answering; is there temporary disk space for their state?")
+            self.run(max(0.0, due - self.now))
 
     def _set_programs(self, programs: list[Program]) -> None:
         self._programs = programs

@@ -1,1 +1,1 @@
-"""Recorded history, with a row for each sensor and time, run through real configs on virtual time."""
+"""Recorded histories and their truth, as read from files."""

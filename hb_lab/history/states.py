@@ -17,7 +17,6 @@ class History:
     changes_only: bool = True  # a state that was reported again was not recorded again
     source: str = "the history"  # for messages
     notices: list[str] = field(default_factory=list)  # of the lines that were set aside
-    until: float | None = None  # when the recording ended, if that is known
 
     @cached_property
     def start(self) -> float:
@@ -25,7 +24,7 @@ class History:
 
     @cached_property
     def end(self) -> float:
-        return self.until or max(states[-1][0] for states in self.states.values())
+        return max(states[-1][0] for states in self.states.values())
 
     def matches(self, name: str) -> list[str]:
         """The entities of this name, or else those that end in it: `washer_power` finds `sensor.washer_power`."""

@@ -2,7 +2,10 @@
 
 import math
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +16,8 @@ from hb_runtime.readings.tables.csv_file import open_table
 from protocol import limits
 
 from .states import History
+
+MOSTLY = 0.8
 
 Change = tuple[float, str | None]  # from this time on, this class holds, or none is known
 
@@ -39,18 +44,34 @@ class Truth:
                 raise BadInput(f"{source} has over {limits.CLASSES} classes; name another truth with --label")
         names = spellings.names()
         self.classes = tuple(names.values())
-        self.changes: list[Change] = [(-math.inf, None)]
+        self.clear()
         for at, said in changes:
-            if (name := names.get(fold(class_of(said or "") or ""))) != self.changes[-1][1]:
-                self.changes.append((at, name))
-        self._times = [at for at, _ in self.changes]
+            self.note(at, names.get(fold(class_of(said or "") or "")))
+
+    def clear(self) -> None:
+        self.changes: list[Change] = [(-math.inf, None)]
+
+    def note(self, time: float, name: str | None) -> None:
+        """From this time on, which is the latest so far."""
+        if name != self.changes[-1][1]:
+            self.changes.append((time, name))
 
     def at(self, time: float) -> str | None:
-        return self.changes[bisect_right(self._times, time) - 1][1]
+        return self.changes[bisect_right(self.changes, time, key=itemgetter(0)) - 1][1]
 
-    def between(self, start: float, end: float) -> set[str | None]:
-        first, last = bisect_right(self._times, start) - 1, bisect_right(self._times, end)
-        return {name for _, name in self.changes[first:last]}
+    def spans(self, start: float, end: float) -> list[tuple[float, float, str]]:
+        """Each start, end and class between two times."""
+        edges = pairwise([*self.changes, (math.inf, None)])
+        return [(max(a, start), min(b, end), name) for (a, name), (b, _) in edges if name and a < end and b > start]
+
+    def mostly(self, start: float, end: float) -> str | None:
+        """The class of a moment, or the one that held for four fifths of a stretch."""
+        if start == end:
+            return self.at(start)
+        held: dict[str, float] = defaultdict(float)
+        for a, b, name in self.spans(start, end):
+            held[name] += b - a
+        return next((name for name in held if held[name] >= MOSTLY * (end - start)), None)
 
     def renamed(self, names: Mapping[str | None, str | None]) -> "Truth":
         """`names` gives each class its new name. Under None it may have the class for the times that have none."""

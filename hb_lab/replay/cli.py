@@ -2,16 +2,17 @@
 
 import json
 import logging
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from hb_lab.history import command as history_command
-from hb_lab.history.long_table import open_history
-from hb_lab.report import report_file
-from hb_lab.settings import set_option, task_name
+from hb_lab.report import check_report, write_report
+from hb_lab.settings import set_option
+from hb_lab.teacher import Manner
+from hb_runtime.processes import exit_on_signals
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import SettingError, in_file
 from hb_runtime.errors import BadInput
@@ -21,13 +22,10 @@ from hb_runtime.service import start_logging
 from hb_runtime.terminal import printable
 from protocol.topics import check_name
 
-from . import devices, outputs
-from .in_memory import in_memory
-from .over_broker import over_broker
-from .plan import ReplayPlan, Teacher, make_plan
-from .play import play
+from . import devices, make_plan, outputs, play
+from .plan import Plan
 from .progress import with_progress
-from .tally import Tally, print_summary
+from .summary import print_summary
 
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(path_type=Path, file_okay=False)
@@ -76,48 +74,31 @@ def command(file: Path, as_json: bool, **flags: Any) -> None:
     start_logging(logging.WARNING)
     exit_on_signals()
     _check_together(file, flags)
-    wide_too = any(flags[name] for name in history_command.FLAGS)
-    if history := open_history(file, flags["label"], wide_too=wide_too):
-        history_command.replay(history, as_json, flags)
-    else:
-        _replay_rows(file, as_json, flags)
-
-
-def _replay_rows(file: Path, as_json: bool, flags: dict[str, Any]) -> None:
-    plan = _plan(file, flags)
-    if flags["label"] is None and plan.stream.label.casefold() != "label":
-        click.echo(printable(f'Took the column "{plan.stream.label}" as the label; --label names another.'), err=True)
-    for column, why in plan.stream.set_aside.items():
-        click.echo(printable(f'Set aside the column "{column}" ({why}).'), err=True)
-    for notice in plan.stream.notices:
-        click.echo(notice, err=True)
-    tally, task = Tally(plan), flags["task"] or task_name(file)
+    plan, saved = _plan(file, flags), flags["save_state"]
+    if flags["report"]:
+        check_report(flags["report"])
+    for notice in plan.notices:
+        click.echo(printable(notice), err=True)
+    score = plan.new_score()
     with ExitStack() as stack:
-        sinks: list[outputs.Sink] = [tally.add]
-        if flags["report"]:  # first in, so that it is written once all the rest has ended
-            sinks.append(stack.enter_context(report_file(flags["report"], file, plan, tally)))
-        state_dir = flags["save_state"] and stack.enter_context(
-            outputs.saved_state(flags["save_state"], task, plan.devices)
-        )
-        if flags["broker"]:
-            stage = stack.enter_context(over_broker(plan, flags["broker"]))
-        else:
-            stage = stack.enter_context(in_memory(plan, task, state_dir))
+        sinks: list[outputs.Sink] = [score.add]
+        state_dir = saved and stack.enter_context(outputs.saved_state(saved, plan.task, plan.devices))
         if flags["decisions"]:
             sinks.append(stack.enter_context(outputs.decisions_file(flags["decisions"])))
         if flags["votes"]:
             sinks.append(stack.enter_context(outputs.votes_file(flags["votes"], plan.settings.classes)))
-        for played in with_progress(play(plan, stage), plan.stream.rows, "Replaying"):
+        rounds = stack.enter_context(closing(play(plan, state_dir, flags["broker"])))
+        for played in with_progress(rounds, plan.rounds, "Replaying"):
             for sink in sinks:
                 sink(played)
     if as_json:
-        click.echo(json.dumps(tally.result() | {"set_aside": plan.stream.set_aside}))
+        click.echo(json.dumps({**score.result(), **plan.details}))
     else:
-        print_summary(tally.result())
-    if state_dir:
-        click.echo(
-            outputs.how_to_go_on(flags["save_state"], task, plan.settings.classes, plan.stream.devices), err=True
-        )
+        print_summary(score.result())
+    if saved:
+        click.echo(outputs.how_to_go_on(saved, plan.task, plan.settings.classes, plan.devices), err=True)
+    if flags["report"]:
+        write_report(flags["report"], plan, score)
 
 
 def _check_together(file: Path, flags: dict[str, Any]) -> None:
@@ -147,13 +128,25 @@ def _check_together(file: Path, flags: dict[str, Any]) -> None:
         raise BadInput(f"--broker: {error.problem}") from error
 
 
-def _plan(file: Path, flags: dict[str, Any]) -> ReplayPlan:
+def _plan(file: Path, flags: dict[str, Any]) -> Plan:
     return make_plan(
         file,
-        label=flags["label"],
+        **{name: flags[name] for name in ("label", "assignments", "budget", "seed", "task")},
+        **{name: flags[name] for name in ("truth", "otherwise", "gateway")},
         devices=devices.from_file(path) if (path := flags["devices_file"]) else devices.from_flags(flags["device"]),
-        assignments=["budget=all", *flags["assignments"]] if flags["save_state"] else flags["assignments"],
-        budget=flags["budget"],
-        seed=flags["seed"],
-        teacher=Teacher(flags["label_delay"], flags["wrong_answers"], flags["unanswered"]),
+        manner=Manner(flags["label_delay"], flags["wrong_answers"], flags["unanswered"]),
+        teach_all=bool(flags["save_state"]) and flags["budget"] is None,
+        agents=flags["agent"],
+        entities=_pairs(flags["entity"], "--entity", "SENSOR=ENTITY, such as power=sensor.washer_power"),
+        class_names=_pairs(flags["map"], "--map", "TEXT=CLASS, such as on=running"),
     )
+
+
+def _pairs(given: Sequence[str], flag: str, form: str) -> dict[str, str]:
+    pairs = {}
+    for each in given:
+        left, equals, right = each.partition("=")
+        if not (left.strip() and equals):
+            raise BadInput(f'{flag}: "{each}" should read {form}')
+        pairs[left.strip()] = right.strip()
+    return pairs

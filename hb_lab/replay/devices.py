@@ -1,6 +1,6 @@
 """Who sees which columns: `--device` and `--devices`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,13 @@ class Device(Struct, forbid_unknown_fields=True):
     columns: list[str]
     rule: dict[str, dict[str, Any]] = {}
     range: dict[str, tuple[float, float]] = {}
+
+    def table(self, task: str, lines: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        """As the agent would stand in a config. `lines` say where each column's values come from."""
+        sensors = dict(zip(self.columns, lines, strict=False))
+        for column, bounds in self.range.items():
+            sensors[column] = sensors[column] | {"range": bounds}
+        return {"task": task, "sensor": sensors, "rule": self.rule}
 
 
 def from_flags(flags: Sequence[str]) -> dict[str, Device]:

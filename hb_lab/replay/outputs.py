@@ -11,7 +11,7 @@ from hb_runtime.errors import BadInput
 from hb_runtime.readings.tables import csv_out
 from hb_runtime.store import state_files
 
-from .play import Played
+from hb_lab.score import Played
 
 Sink = Callable[[Played], None]
 

@@ -1,55 +1,32 @@
-"""The rows, one a round, and a teacher who answers only what is asked."""
+"""A plan's rounds, with a teacher who answers what is asked."""
 
-from collections import deque
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from protocol.public import Answer, Why
-from protocol.votes import Vote
+from hb_lab.score import Played
+from hb_lab.teacher import Teacher
+from hb_runtime.mqtt.broker import Broker
 
-from .plan import ReplayPlan
-from .stage import Stage
-
-PASSED_ON = 1000  # questions that may wait for a row with a label
-
-
-class Played(NamedTuple):
-    """The result of one replayed row."""
-
-    row: int
-    truth: str | None
-    decision: str | None
-    confidence: float
-    why: Why | None  # of its question, if there was one
-    said: str | None  # the answer to it, which may be wrong
-    votes: dict[str, Vote]  # the probabilities are in the order of `plan.settings.classes`
-
-    @property
-    def answered(self) -> bool:
-        return self.said is not None
+from .plan import Plan
 
 
-def play(plan: ReplayPlan, stage: Stage) -> Iterator[Played]:
-    """A question about a row with no label passes to the next free row that has one: live, it would be answered."""
-    settings, teacher = plan.settings, plan.teacher
-    spelling = {name: settings.class_named(name) for name in plan.stream.classes}
-    due: deque[tuple[int, Answer]] = deque()
-    passed_on: deque[Why] = deque(maxlen=PASSED_ON)
-    for row, (values, label) in enumerate(plan.stream):
-        while due and due[0][0] <= row:
-            stage.answer(due.popleft()[1])
-        decision, why, votes = stage.play(f"row-{row}", values)
-        truth = said = spelling[label] if label else None
-        if why and truth is None:
-            due.append((row + teacher.label_delay, Answer(None, decision.round, skip=True)))
-            passed_on.append(why)
-            why = None
-        elif not why and truth is not None and passed_on:
-            why = passed_on.popleft()
-        if why:
-            said = teacher.says(truth, settings, row)
-            if said is not None or decision.asked:
-                due.append((row + teacher.label_delay, Answer(said, decision.round, skip=said is None)))
-        yield Played(row, truth, decision.class_, decision.confidence, why, said if why else None, votes)
-    for _, answer in due:
-        stage.answer(answer)
+def play(plan: Plan, state_dir: Path | None = None, broker: Broker | None = None) -> Generator[Played]:
+    """On virtual time, or with `broker` through real processes. What was learnt is left in `state_dir`."""
+    teacher = Teacher(plan.truth, plan.settings, plan.choices.manner)
+    with (
+        TemporaryDirectory(prefix="hb-replay-") as scratch,
+        closing(plan.steps(state_dir or Path(scratch), broker)) as steps,
+    ):
+        for row, step in enumerate(steps):
+            client, truth = step.client, plan.truth.at(step.time)
+            confidence = client.decision.confidence if client.decision else 0.0
+            votes, labels = dict(sorted(client.votes.items())), step.marks
+            for asked in step.questions:
+                teacher.hear(asked, row)
+            why = step.questions[-1].why if step.questions and truth else None
+            for answer in teacher.answers(row + 1 if row + 1 < plan.rounds else math.inf, step.time):
+                labels += client.answer(answer) and not answer.skip
+            yield Played(row, truth, step.decision, confidence, why, labels, votes)

@@ -1,33 +1,33 @@
 """`hb-lab replay --report`: one page that says whether this works on a file, and with how many labels."""
 
-from collections.abc import Callable, Iterator
+import importlib.util
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hb_lab.replay.plan import ReplayPlan
-from hb_lab.replay.play import Played
-from hb_lab.replay.tally import Tally
+from hb_lab.replay.plan import Plan
+from hb_lab.score import Score
 from hb_runtime.errors import BadInput, Failure, how_to_install
 
 from .other_runs import try_others
-from .over_time import ErrorOverTime
 
 
-@contextmanager
-def report_file(path: Path, source: Path, plan: ReplayPlan, tally: Tally) -> Iterator[Callable[[Played], None]]:
-    """Takes the rounds of a replay. Once that has ended well, it tries other settings and writes the page."""
-    try:
-        from .page import render
-    except ImportError as error:
-        raise Failure(f"--report needs Jinja2; {how_to_install('lab')}") from error
+def check_report(path: Path) -> None:
+    """A bad path should not cost a whole replay, nor a failed replay an older report. Raises Failure."""
+    if not importlib.util.find_spec("jinja2"):
+        raise Failure(f"--report needs Jinja2; {how_to_install('lab')}")
     existed = path.exists()
     with _writing(path):
-        path.open("a").close()  # a bad path should not cost a whole replay, nor a failed replay an older report
+        path.open("a").close()
     if not existed:
         path.unlink()
-    over_time = ErrorOverTime(plan.stream.rows)
-    yield over_time.add
-    page = render(source, plan, tally, over_time, try_others(plan, tally))
+
+
+def write_report(path: Path, plan: Plan, score: Score) -> None:
+    """This replays the file several more times."""
+    from .page import render
+
+    page = render(plan, score, try_others(plan, score))
     with _writing(path):
         path.write_text(page, "utf-8", errors="replace")
 

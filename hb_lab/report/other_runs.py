@@ -4,19 +4,20 @@ import logging
 import multiprocessing
 import os
 import signal
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from hb_lab.replay.in_memory import in_memory
-from hb_lab.replay.plan import ReplayPlan
-from hb_lab.replay.play import play
+from hb_lab.replay import make_plan, play
+from hb_lab.replay.plan import Choices, Plan
 from hb_lab.replay.progress import with_progress
-from hb_lab.replay.tally import Tally
+from hb_lab.score import Score
 from hb_runtime.processes import exit_on_signals
 
-BUDGETS = ("0.2%", "0.5%", "2%", "5%", "10%")
-MOST_VOTES = 100_000  # in one more replay, which is about half a minute; a longer file is cut short
+SHARES = ("0.2%", "0.5%", "2%", "5%", "10%")  # budgets that are tried on a table
+DAILY = ("2/day", "5/day", "10/day", "20/day")  # and on a history
+MOST_VOTES = 100_000  # in one more replay; a longer file is cut short
 MOST_DEVICES = 10  # that are left out in turn: those that do best alone
 
 
@@ -28,6 +29,16 @@ class Point(NamedTuple):
     rows: int
     error: float
     guess: float  # the error of always saying the commonest class
+    repeat: float  # the error of repeating the last answer
+    changes: int  # of the true class
+    recall: float  # of the class that is found least often
+
+    @classmethod
+    def of(cls, budget: str, score: Score) -> Self:
+        repeat = 1.0 if (error := score.repeat_error) is None else error
+        errors = score.error or 0.0, score.guess_error or 0.0, repeat
+        recall = 1 - max(score.class_errors.values(), default=1.0)
+        return cls(score.labels, budget, len(score.rounds), *errors, score.changes, recall)
 
 
 class OtherRuns(NamedTuple):
@@ -38,25 +49,19 @@ class OtherRuns(NamedTuple):
     without: dict[str, float]  # the error, by the device that was left out
 
 
-def try_others(plan: ReplayPlan, tally: Tally) -> OtherRuns:
-    rows, own = min(plan.stream.rows, MOST_VOTES // len(plan.devices)), str(plan.settings.budget)
-    known = {own: _point(own, tally)} if rows == plan.stream.rows else {}
-    budgets = [budget for budget in dict.fromkeys([own, *BUDGETS]) if budget not in known]
-    alone = tally.result()["agents"]
+def try_others(plan: Plan, score: Score) -> OtherRuns:
+    rows = min(plan.rounds, MOST_VOTES // len(plan.devices))
+    own, alone = Point.of(str(plan.settings.budget), score.part(0, rows)), score.result()["agents"]
+    budgets = [budget for budget in (DAILY if score.every else SHARES) if budget != own.budget]
     left_out = sorted(alone, key=lambda name: alone[name]["error"])[:MOST_DEVICES] if len(alone) > 1 else []
-    plans = [replace(plan, task=plan.task | {"budget": budget}) for budget in budgets]
-    plans += [_without(plan, device) for device in left_out]
-    points = iter(_replay_all([(each, rows) for each in plans]))
-    known |= {budget: next(points) for budget in budgets}
-    by_labels = sorted(known.values(), key=lambda point: (point.labels, point.budget))
-    return OtherRuns(known[own], by_labels, {device: next(points).error for device in left_out})
+    others = [replace(plan.choices, budget=budget, teach_all=False) for budget in budgets]
+    others += [replace(plan.choices, without=device) for device in left_out]
+    points = _replay_all([(each, rows) for each in others])
+    by_labels = sorted([own, *points[: len(budgets)]])
+    return OtherRuns(own, by_labels, {name: each.error for name, each in zip(left_out, points[len(budgets) :], strict=True)})
 
 
-def _without(plan: ReplayPlan, device: str) -> ReplayPlan:
-    return replace(plan, devices={name: each for name, each in plan.devices.items() if name != device})
-
-
-def _replay_all(jobs: list[tuple[ReplayPlan, int]]) -> list[Point]:
+def _replay_all(jobs: list[tuple[Choices, int]]) -> list[Point]:
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # workers inherit this: Ctrl-C is for their parent
     with multiprocessing.get_context("spawn").Pool(min(len(jobs), os.cpu_count() or 1), _become_worker) as pool:
         signal.signal(signal.SIGINT, on_interrupt)
@@ -71,15 +76,11 @@ def _become_worker() -> None:
     logging.disable(logging.WARNING)  # the first replay has said it all
 
 
-def _replay(job: tuple[ReplayPlan, int]) -> Point:
-    plan, rows = job
-    tally = Tally(plan)
-    with in_memory(plan) as stage:
-        for played in islice(play(plan, stage), rows):
-            tally.add(played)
-    return _point(str(plan.settings.budget), tally)
-
-
-def _point(budget: str, tally: Tally) -> Point:
-    result = tally.result()
-    return Point(tally.labels, budget, tally.rounds, result["error"] or 0.0, result["commonest"]["error"] or 0.0)
+def _replay(job: tuple[Choices, int]) -> Point:
+    choices, rows = job
+    plan = make_plan(**vars(choices))
+    score = plan.new_score()
+    with closing(play(plan)) as rounds:
+        for played in islice(rounds, rows):
+            score.add(played)
+    return Point.of(str(plan.settings.budget), score)

@@ -2,41 +2,42 @@
 
 import base64
 import hashlib
-import itertools
 from collections.abc import Iterable
 from importlib.resources import files
-from pathlib import Path
+from itertools import accumulate
 from typing import Any
 
 from markupsafe import Markup
 
 from aggregator.web.rendering import environment
-from hb_lab.replay.plan import ReplayPlan
-from hb_lab.replay.tally import Tally
+from hb_lab.replay.plan import Plan
+from hb_lab.score import Score
 
 from . import findings
 from .other_runs import OtherRuns
-from .over_time import ErrorOverTime, error_of
 
+STRETCHES = 100  # of the chart over time, at most
+SHORTEST = 20  # rounds in a stretch, where the file allows; the error of fewer is mostly noise
 GRID_STEPS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25)  # of error, between two lines of a chart
 GRID_LINES = 4  # above the zero
 
 
-def render(source: Path, plan: ReplayPlan, tally: Tally, over_time: ErrorOverTime, others: OtherRuns) -> str:
-    result, points = tally.result(), others.budgets
+def render(plan: Plan, score: Score, others: OtherRuns) -> str:
+    result, points = score.result(), others.budgets
+    works, needs = findings.conclude(score, others, plan.spacing)
     sheets = (files("aggregator.web") / "static" / "look.css", files(__package__) / "templates" / "report.css")
     style = "".join(sheet.read_text("utf-8") for sheet in sheets)
     template = environment(__package__).get_template("report.html")
     return template.render(
-        name=source.name,
+        name=plan.choices.file.name,
         plan=plan,
         settings=plan.settings,
         result=result,
-        confusion=tally.confusion,
-        works=findings.will_it_work(result),
-        needs=findings.how_many_labels(points, plan.stream.spacing),
-        remarks=list(findings.remarks(result, others)),
-        over_time=_over_time(over_time, result["commonest"]["error"]),
+        confusion=score.confusion,
+        works=works,
+        needs=needs,
+        remarks=list(findings.remarks(result, others)) if needs.answer != findings.NO_TELLING else [],
+        over_time=_over_time(score),
         points=points,
         points_top=_top([point.error for point in points]),
         without=others.without,
@@ -46,16 +47,17 @@ def render(source: Path, plan: ReplayPlan, tally: Tally, over_time: ErrorOverTim
     )
 
 
-def _over_time(over_time: ErrorOverTime, guess: float) -> dict[str, Any]:
-    stretches, quarters = over_time.stretches, over_time.quarters()
-    each = [error_of([stretch]) for stretch in stretches]
-    rows = itertools.accumulate(sum(stretch.rows for stretch in quarter) for quarter in quarters)
-    labels = itertools.accumulate(sum(stretch.labels for stretch in quarter) for quarter in quarters)
+def _over_time(score: Score) -> dict[str, Any]:
+    stretches = score.parts(4 * max(1, min(STRETCHES, len(score.rounds) // SHORTEST) // 4))
+    each, quarters = [stretch.error for stretch in stretches], score.parts(4)
+    scored = [stretch.truths.total() for stretch in stretches]
+    wrong = accumulate(count * (error or 0) for count, error in zip(scored, each, strict=True))
+    rows, labels = accumulate(len(part.rounds) for part in quarters), accumulate(part.labels for part in quarters)
     return {
         "each": each,
-        "so_far": [error_of(stretches[: at + 1]) for at in range(len(stretches))],
-        "top": _top([*each, guess]),
-        "quarters": list(zip(rows, labels, map(error_of, quarters), strict=True)),
+        "so_far": [errors / count if count else None for errors, count in zip(wrong, accumulate(scored), strict=True)],
+        "top": _top([*each, score.guess_error]),
+        "quarters": list(zip(rows, labels, (part.error for part in quarters), strict=True)),
     }
 
 

@@ -1,48 +1,68 @@
 """Recorded states in place of an agent's devices. No device is touched, and the features are the live ones."""
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 from edge_agent.features.sensor import Sensor
-from edge_agent.inputs import Inputs, SensorConfig
-from edge_agent.inputs.base import MeasuredOptions, NoValue
-from edge_agent.inputs.mqtt import MqttOptions, Subscriber
 from hb_runtime.environment import Environment
 from hb_runtime.readings.quantities import Mark, read_quantity
+from hb_runtime.virtual_time import World
 from protocol.documents import Payload
 
-from .entities import is_inverted, saw_raw_values
-from .states import History
+from . import Inputs, SensorConfig
+from .base import MeasuredOptions, NoValue
+from .mqtt import MqttOptions, Subscriber
 
 # No live sensor has it, so a live agent takes over a recorded sensor's unit, and none of its old values.
 FINGERPRINT = -1
 
 _OPPOSITE = {"on": "off", "off": "on"}
 
-Feeds = dict[str, list[Callable[[str, float], None]]]  # by entity; each takes a state and the time
+States = Sequence[tuple[float, str]]  # Unix times, and what an entity said
+
+
+class Playback:
+    """Plays entities' recorded states to the sensors of a world's agents, each at its time."""
+
+    def __init__(self, world: World, states: Mapping[str, States], *, changes_only: bool = True) -> None:
+        self.states, self.changes_only = states, changes_only
+        self.feeds: dict[str, list[Callable[[str, float], None]]] = {entity: [] for entity in states}
+        timed = ((at, entity, state) for entity, each in states.items() for at, state in each)
+        self._world, self._coming = world, deque(sorted(timed, key=itemgetter(0)))
+
+    def run_until(self, wall: float) -> None:
+        while self._coming and self._coming[0][0] < wall:
+            at, entity, state = self._coming.popleft()
+            for feed in self.feeds[entity]:
+                self._world.run_until(at)
+                self._world.call(partial(feed, state, self._world.now))
+        self._world.run_until(wall)
 
 
 class RecordedInputs(Inputs):
-    """Connects sensors to the entities of a history. Only a clock keeps its own input."""
+    """Connects sensors to the entities of a playback. Only a clock keeps its own input."""
 
-    def __init__(self, history: History, entities: Mapping[int, str], feeds: Feeds, env: Environment) -> None:
-        """`entities` is by the id of a sensor's config. Each sensor that has one adds itself to `feeds`."""
+    def __init__(self, playback: Playback, entities: Mapping[int, str], env: Environment) -> None:
+        """`entities` is by the id of a sensor's config."""
         super().__init__(Path(), env)
-        self._history, self._entities, self._feeds = history, entities, feeds
+        self._playback, self._entities = playback, entities
 
     def add(self, name: str, config: SensorConfig) -> Sensor:
         options = config.options
         if not isinstance(options, MeasuredOptions):
             return super().add(name, config)
         # A recorder that keeps only changes, or samples seldom, says nothing of a device's silence.
-        lasts = self._history.changes_only and options.when_silent is None
+        lasts = self._playback.changes_only and options.when_silent is None
         settings = replace(options.features, max_age=None if lasts else options.max_age, health=False)
         sensor = Sensor(name, settings, FINGERPRINT)
         sensor.listen(True, self._env.now())
         if entity := self._entities.get(id(config)):
-            sensor.reader.notation.mark = _mark_of(self._history, entity)
-            self._feeds.setdefault(entity, []).append(_Feed(sensor, config, options, entity).take)
+            sensor.reader.notation.mark = _mark_of(self._playback.states[entity])
+            self._playback.feeds[entity].append(_Feed(sensor, config, options, entity).take)
         return sensor
 
 
@@ -70,6 +90,17 @@ class _Feed:
                 self._sensor.report(None, now, problem=str(error))
 
 
-def _mark_of(history: History, entity: str) -> Mark | None:
-    found = (read_quantity(state) for _, state in history.states[entity] if "," in state)
+def is_inverted(sensor: SensorConfig, entity: str) -> bool:
+    """Zigbee2MQTT's contact is true when the door is shut, and Home Assistant records that as off."""
+    is_contact = sensor.kind == "mqtt" and getattr(sensor.options, "field", None) == "contact"
+    return is_contact and entity.startswith("binary_sensor.")
+
+
+def saw_raw_values(sensor: SensorConfig) -> bool:
+    """A recorder beside such a sensor got the same numbers. Any other has them in their final scale."""
+    return sensor.kind in ("mqtt", "entity")
+
+
+def _mark_of(states: States) -> Mark | None:
+    found = (read_quantity(state) for _, state in states if "," in state)
     return next((next(iter(each.by_mark)) for each in found if each and len(each.by_mark) == 1), None)

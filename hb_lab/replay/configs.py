@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,15 +10,17 @@ from typing import Any
 from aggregator import config as gateway_config
 from edge_agent import config as agent_config
 from edge_agent.user_learner import find_learner
-from hb_lab.replay.devices import Device
 from hb_lab.settings import task_name, with_assignments
 from hb_runtime import config_file
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.payloads import as_label
 
-from .states import History
-from .truth import Truth
+from hb_lab.history.states import History
+from hb_lab.history.truth import Truth
+
+from .devices import Device
+from .plan import Choices
 
 EVERY = 60.0  # seconds between rounds without a gateway.toml, unless the history is short and dense
 USUAL_ROUNDS = 10_000  # that such a history gets, at most
@@ -40,27 +42,12 @@ class ConfigTable:
         return cls({key: value for key, value in config_file.read(path).items() if key not in _LIVE_ONLY}, path)
 
 
-@dataclass(frozen=True)
-class Choices:
-    """Holds all that a user may say about a run over a history. Without configs, plain ones are made."""
-
-    gateway: ConfigTable | None = None
-    agents: Sequence[ConfigTable] = ()
-    task: str | None = None
-    devices: Mapping[str, Device] = field(default_factory=dict)  # in place of `agents`, with entities for columns
-    assignments: Sequence[str] = ()  # KEY=VALUE, laid over the task's settings
-    entities: Mapping[str, str] = field(default_factory=dict)  # by SENSOR or AGENT.SENSOR
-    class_names: Mapping[str, str] = field(default_factory=dict)  # by the truth's own word; empty for no class
-    otherwise: str | None = None  # the class wherever the truth has none
-    guess: bool = True  # the entities that are not named, and the class between the spans
-
-
 def gateway_for(history: History, truth: Truth, choices: Choices) -> gateway_config.Config:
     """With only the task that is tried."""
-    source = choices.gateway or _plain_gateway(history, truth, choices)
+    source = ConfigTable.read(choices.gateway) if choices.gateway else _plain_gateway(history, truth, choices)
     table = source.table | {"web": False, "home_assistant": False}
     if isinstance(tasks := table.get("task"), dict):
-        table["task"] = {name: _offline(with_assignments(each, choices.assignments)) for name, each in tasks.items()}
+        table["task"] = {name: _offline(with_assignments(each, choices.overrides)) for name, each in tasks.items()}
     config = gateway_config.parse(table, source.path, [choices.task] if choices.task else ())
     if len(config.tasks) > 1:
         raise BadInput(f"{source.path} has several tasks; name one with --task: {', '.join(config.tasks)}")
@@ -92,7 +79,7 @@ def _plain_gateway(history: History, truth: Truth, choices: Choices) -> ConfigTa
         raise BadInput(f"{truth.source} has fewer than the two classes that learning needs; name another with --label")
     gaps = [median(b[0] - a[0] for a, b in pairwise(states)) for states in history.states.values() if states[1:]]
     every = min(EVERY, max(min(gaps, default=EVERY), (history.end - history.start) / USUAL_ROUNDS, 0.01))
-    named = [agent.get("task") for each in choices.agents for agent in _tables_in(each.table.get("agent"))]
+    named = [agent.get("task") for path in choices.agents for agent in _tables_in(config_file.read(path).get("agent"))]
     task = (
         choices.task or next((name for name in named if isinstance(name, str)), None) or task_name(Path(history.source))
     )
@@ -119,10 +106,7 @@ def plain_agents(
     agents = {}
     for name, device in devices.items():
         given |= {f"{name}.{column}": given.get(column, column) for column in device.columns}
-        sensors: dict[str, dict[str, Any]] = {column: {"mqtt": "history"} for column in device.columns}
-        for column, bounds in device.range.items():
-            sensors[column]["range"] = bounds
-        agents[name] = {"task": task, "sensor": sensors, "rule": device.rule}
+        agents[name] = device.table(task, repeat({"mqtt": "history"}))
     return ConfigTable({"agent": agents}, Path("--devices"))
 
 

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from edge_agent import config as agent_config
-from edge_agent.inputs import SensorConfig
+from edge_agent.inputs.recorded import is_inverted, saw_raw_values
 from edge_agent.inputs.base import MeasuredOptions
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.tables.csv_layout import bare
 
-from .states import History
-from .truth import Truth
+from hb_lab.history.states import History
+from hb_lab.history.truth import Truth
 
 
 def pair(
@@ -21,8 +21,6 @@ def pair(
     configs: Sequence[agent_config.Config],
     given: Mapping[str, str],
     notices: list[str],
-    *,
-    guess: bool,
 ) -> dict[tuple[str, str], str]:
     """The entities by agent and sensor. `given` holds those that the user named. Raises BadInput."""
     entities, known = {}, list[str]()
@@ -35,7 +33,7 @@ def pair(
                 continue
             known += [full := f"{agent.name}.{name}", name]
             said = given.get(full) or given.get(name)
-            entity = history.find(said) if said else _entity_for(history, agent, name) if guess else None
+            entity = history.find(said) if said else _entity_for(history, agent, name)
             if entity is None:
                 flag = shlex.join(["--entity", f"{name}=ENTITY"])
                 notices.append(f"No entity fits the sensor {full}, so it has no value; {flag} names one.")
@@ -54,17 +52,6 @@ def pair(
         listed = ", ".join(list(history.states)[:20])
         raise BadInput(f"{history.source}: no entity fits any sensor; pair them with --entity SENSOR=ENTITY: {listed}")
     return entities
-
-
-def is_inverted(sensor: SensorConfig, entity: str) -> bool:
-    """Zigbee2MQTT's contact is true when the door is shut, and Home Assistant records that as off."""
-    is_contact = sensor.kind == "mqtt" and getattr(sensor.options, "field", None) == "contact"
-    return is_contact and entity.startswith("binary_sensor.")
-
-
-def saw_raw_values(sensor: SensorConfig) -> bool:
-    """A recorder beside such a sensor got the same numbers. Any other has them in their final scale."""
-    return sensor.kind in ("mqtt", "entity")
 
 
 def _entity_for(history: History, agent: agent_config.AgentConfig, name: str) -> str | None:
