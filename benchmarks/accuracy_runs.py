@@ -4,6 +4,7 @@ import csv
 import random
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -13,11 +14,10 @@ import numpy as np
 
 from aggregator.asking import spot_checks
 from aggregator.asking.budget import BUCKET
-from hb_lab.replay import devices
-from hb_lab.replay.in_memory import in_memory
-from hb_lab.replay.plan import ReplayPlan, Teacher, make_plan
-from hb_lab.replay.play import Played, play
-from hb_lab.replay.tally import Tally
+from hb_lab.replay import devices, make_plan, play
+from hb_lab.replay.plan import Plan
+from hb_lab.score import Played
+from hb_lab.teacher import Manner
 
 Figures = dict[str, float]
 
@@ -41,12 +41,10 @@ def measure(folder: Path, run: Run) -> Figures:
             from accuracy_peers import peer_error
 
             return {"error": peer_error(run.peer, plan.stream, run.budget / 100, run.delay, run.seed)}
-        started, tally, rounds = time.process_time(), Tally(plan), []
-        with in_memory(plan) as stage:
-            for played in play(plan, stage):
-                tally.add(played)
-                rounds.append(played._replace(votes={}))
-    result, half = tally.result(), rounds[len(rounds) // 2 :]
+        started, score = time.process_time(), plan.new_score()
+        for played in play(plan):
+            score.add(played)
+    result, rounds, half = score.result(), score.rounds, score.parts(2)[1].rounds
     figures = {
         "seconds": time.process_time() - started,
         "error": result["error"],
@@ -55,7 +53,7 @@ def measure(folder: Path, run: Run) -> Figures:
         "exploring": result["exploring_share"],
         "budget used": result["questions"] / (BUCKET + len(rounds) * run.budget / 100),
         "calibration error": calibration_error(rounds),
-        "interval holds": coverage(rounds),
+        "interval holds": coverage(rounds, plan),
     }
     if run.costly:
         figures["misses"] = fmean(each.decision != run.costly for each in half if each.truth == run.costly)
@@ -70,13 +68,14 @@ def calibration_error(rounds: Sequence[Played]) -> float:
     return float(np.abs(np.bincount(np.minimum(9, 10 * confidence).astype(int), excess)).sum() / len(rounds))
 
 
-def coverage(rounds: Sequence[Played]) -> float:
+def coverage(rounds: Sequence[Played], plan: Plan) -> float:
     """After each spot check: does the interval in `status` hold the accuracy of all the rounds that its checks span?
 
     NaN when there were too few checks for an interval.
     """
     right = np.array([each.decision == each.truth for each in rounds])
-    checks = [each for each in rounds if each.why == "spot-check" and each.answered]
+    ignores = partial(plan.choices.manner.ignores, plan.settings.seed)
+    checks = [each for each in rounds if each.why == "spot-check" and not ignores(each.row)]
     held = []
     for end in range(spot_checks.FEWEST, len(checks) + 1):
         recent = checks[:end][-spot_checks.RECENT :]
@@ -86,7 +85,7 @@ def coverage(rounds: Sequence[Played]) -> float:
     return fmean(held) if held else float("nan")
 
 
-def _plan(folder: Path, run: Run, scratch: Path) -> ReplayPlan:
+def _plan(folder: Path, run: Run, scratch: Path) -> Plan:
     file, cast = folder / "stream.csv", dict(devices.from_file(folder / "devices.toml"))
     if run.twist in ("noise", "swap", "fresh"):
         file = _twisted(file, run, scratch / "stream.csv")
@@ -98,7 +97,7 @@ def _plan(folder: Path, run: Run, scratch: Path) -> ReplayPlan:
         assignments=[f"max_miss_rate.{run.costly}=0.3"] if run.costly else [],
         budget="all" if run.budget == 100 else f"{run.budget}%",
         seed=run.seed,
-        teacher=Teacher(run.delay, 0.1 * (run.twist == "wrong"), 0.5 * (run.twist == "unanswered")),
+        manner=Manner(run.delay, 0.1 * (run.twist == "wrong"), 0.5 * (run.twist == "unanswered")),
     )
 
 

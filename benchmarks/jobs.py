@@ -2,7 +2,7 @@
 
     python benchmarks/jobs.py FOLDER
 
-FOLDER holds one folder for each job, with `about.json`. A log of a home or an appliance has `history.csv` and
+FOLDER holds one folder for each job, with `about.json`. A log has `history.csv` and
 `truth.csv`, and a line has `stream.csv` and `devices.toml`. docs/accuracy.md has the method and the results.
 """
 
@@ -18,9 +18,19 @@ from accuracy import table
 
 Figures = dict[str, float]
 
+TABLES = {
+    "Homes, rooms and appliances; the mean of errors is geometric": ("home", "room", "appliance"),
+    "Machines": ("machine",),
+    "Inspection lines": ("line",),
+}
+
+
+def kind_of(job: Path) -> str:
+    return str(json.loads((job / "about.json").read_text())["kind"])
+
 
 def is_line(job: Path) -> bool:
-    return json.loads((job / "about.json").read_text())["kind"] == "line"
+    return kind_of(job) == "line"
 
 
 def measure(job: Path, seeds: int, *, by_rule: bool = False) -> Figures:
@@ -43,7 +53,7 @@ def report(title: str, jobs: Sequence[Path], seeds: int) -> None:
         rows[job.name] = ours | {f"rule: {name}": value for name, value in rule.items() if name != "questions a day"}
         click.echo(f"{job.name}: {rows[job.name]}", err=True)
     head = list(rows[jobs[0].name])
-    means = {name: geometric_mean if "error" in name else fmean for name in head}
+    means = {name: geometric_mean if "error" in name and kind_of(jobs[0]) != "machine" else fmean for name in head}
     rows["**mean**"] = {name: mean(row[name] or 1e-9 for row in rows.values()) for name, mean in means.items()}
     table(title, ["job", *head], ([name, *(f"{value:.1f}" for value in row.values())] for name, row in rows.items()))
 
@@ -54,8 +64,8 @@ def report(title: str, jobs: Sequence[Path], seeds: int) -> None:
 @click.option("--seeds", default=3, type=click.IntRange(1), show_default=True)
 def main(folder: Path, names: Sequence[str], seeds: int) -> None:
     jobs = find(folder, names)
-    for title, lines in (("Homes and appliances; the mean of errors is geometric", False), ("Inspection lines", True)):
-        if chosen := [job for job in jobs if is_line(job) == lines]:
+    for title, kinds in TABLES.items():
+        if chosen := [job for job in jobs if kind_of(job) in kinds]:
             report(title, chosen, seeds)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
@@ -15,9 +14,9 @@ from aggregator.queries import status_of
 from hb_lab.live import LiveSite
 from hb_runtime.errors import Failure
 from hb_runtime.mqtt.broker import Broker
-from hb_runtime.mqtt.link import Link, Received
+from hb_runtime.mqtt.link import Received
 from hb_runtime.mqtt.local_broker import local_broker
-from hb_runtime.processes import Processes, exit_on_signals
+from hb_runtime.processes import exit_on_signals
 
 CLASSES = ("empty", "occupied")
 FIELDS = ("co2", "light", "sound")

@@ -17,8 +17,8 @@ from rig import verdict
 from river import forest, preprocessing
 
 from hb_lab.offline import Task
-from hb_lab.replay.devices import from_file
 from hb_lab.replay import make_plan, play
+from hb_lab.replay.devices import from_file
 from hb_lab.replay.table import TablePlan
 from protocol.votes import Reading
 

@@ -13,10 +13,7 @@ import click
 
 from aggregator.web.server import LIBRARIES
 from hb_runtime.errors import Failure, how_to_install
-from hb_runtime.mqtt.broker import Broker
-from hb_runtime.mqtt.link import Link
 from hb_runtime.mqtt.local_broker import LOOPBACK, START_WAIT, free_port, local_broker
-from hb_runtime.processes import Processes
 from protocol import public
 from protocol.topics import DEFAULT_PREFIX, Topics
 

@@ -12,7 +12,6 @@ import click
 from hb_lab.report import check_report, write_report
 from hb_lab.settings import set_option
 from hb_lab.teacher import Manner
-from hb_runtime.processes import exit_on_signals
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import SettingError, in_file
 from hb_runtime.errors import BadInput

@@ -1,7 +1,7 @@
 """The configs that a history is run through: the user's own, cut off from the world, or else plain ones."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise, repeat
 from pathlib import Path
 from statistics import median
@@ -10,14 +10,13 @@ from typing import Any
 from aggregator import config as gateway_config
 from edge_agent import config as agent_config
 from edge_agent.user_learner import find_learner
+from hb_lab.history.states import History
+from hb_lab.history.truth import Truth
 from hb_lab.settings import task_name, with_assignments
 from hb_runtime import config_file
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.payloads import as_label
-
-from hb_lab.history.states import History
-from hb_lab.history.truth import Truth
 
 from .devices import Device
 from .plan import Choices

@@ -5,14 +5,13 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from edge_agent import config as agent_config
-from edge_agent.inputs.recorded import is_inverted, saw_raw_values
 from edge_agent.inputs.base import MeasuredOptions
+from edge_agent.inputs.recorded import is_inverted, saw_raw_values
+from hb_lab.history.states import History
+from hb_lab.history.truth import Truth
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.tables.csv_layout import bare
-
-from hb_lab.history.states import History
-from hb_lab.history.truth import Truth
 
 
 def pair(

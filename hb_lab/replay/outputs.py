@@ -7,11 +7,10 @@ from tempfile import TemporaryDirectory
 
 from aggregator import store as task_store
 from edge_agent import store as agent_store
+from hb_lab.score import Played
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.tables import csv_out
 from hb_runtime.store import state_files
-
-from hb_lab.score import Played
 
 Sink = Callable[[Played], None]
 

@@ -10,7 +10,6 @@ import tomli_w
 from aggregator.core.settings import DAY
 from aggregator.queries.advice import Advice
 from aggregator.web.rendering import counted, percent
-
 from hb_lab.score import Score
 
 from .other_runs import OtherRuns, Point
@@ -51,7 +50,7 @@ def conclude(score: Score, others: OtherRuns, spacing: float | None) -> tuple[Fi
     if useful := [point for point in others.budgets if _works(point) and point is not others.own]:
         reason += f" With `--budget {useful[0].budget}` the sensors clearly help."
         return Finding("At another budget", reason), _labels_needed(useful, others.budgets[-1], spacing)
-    tried = f"Up to {counted(others.budgets[-1].labels, 'label')} were tried, and with none did the sensors clearly help."
+    tried = f"Up to {counted(others.budgets[-1].labels, 'label')} were tried, and the sensors never clearly helped."
     return Finding("Not as it stands", reason), Finding(NO_TELLING, tried)
 
 

@@ -58,7 +58,9 @@ def try_others(plan: Plan, score: Score) -> OtherRuns:
     others += [replace(plan.choices, without=device) for device in left_out]
     points = _replay_all([(each, rows) for each in others])
     by_labels = sorted([own, *points[: len(budgets)]])
-    return OtherRuns(own, by_labels, {name: each.error for name, each in zip(left_out, points[len(budgets) :], strict=True)})
+    return OtherRuns(
+        own, by_labels, {name: each.error for name, each in zip(left_out, points[len(budgets) :], strict=True)}
+    )
 
 
 def _replay_all(jobs: list[tuple[Choices, int]]) -> list[Point]:

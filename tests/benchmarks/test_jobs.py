@@ -50,7 +50,7 @@ def test_a_log_is_scored_beside_its_rule(tmp_path):
         truth += [f"{on},{off},running", f"{off},{opened},finished"]
     about = [json.dumps({"kind": "appliance", "classes": ["idle", "running", "finished"]})]
     write(tmp_path / "washer", about_json=about, history_csv=history, truth_csv=truth)
-    [[error, _, questions, rule_error, _]] = row("jobs.py", "washer", tmp_path)
+    [[error, _, _, questions, rule_error, _, _]] = row("jobs.py", "washer", tmp_path)
     assert 0 < rule_error < error < 15
     assert 0 < questions <= 14
 

@@ -4,9 +4,7 @@ import signal
 import psutil
 import pytest
 
-from hb_lab.replay.over_broker import over_broker
-from hb_lab.replay.plan import make_plan
-from hb_lab.replay.play import play
+from hb_lab.replay import make_plan, play
 from hb_runtime.mqtt import local_broker
 from tests.support.streams import room_rows, write_rows
 from tests.support.waiting import wait_until
@@ -38,7 +36,7 @@ def test_the_demo_leaves_no_process_behind(programs, ending):
 def test_amqtt_stands_in_for_mosquitto(monkeypatch, tmp_path):
     monkeypatch.setattr(local_broker, "find_mosquitto", lambda: None)
     plan = make_plan(write_rows(tmp_path / "room.csv", room_rows(40)), budget="all")
-    with local_broker.local_broker() as (broker, name), over_broker(plan, broker) as stage:
-        played = list(play(plan, stage))
+    with local_broker.local_broker() as (broker, name):
+        played = list(play(plan, broker=broker))
     assert name == "amqtt"
     assert sum(each.decision == each.truth for each in played) > 28

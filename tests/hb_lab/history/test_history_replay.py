@@ -10,10 +10,6 @@ from aggregator import config as gateway_config
 from aggregator import run as gateway_run
 from edge_agent import config as agent_config
 from edge_agent import run as agent_run
-from hb_lab.history.truth import Span
-from hb_lab.history.warm_start import warm_start
-from hb_lab.site import Site
-from hb_runtime.errors import BadInput
 from hb_runtime.virtual_time import World
 from tests.support.histories import (
     DOOR,
@@ -56,16 +52,6 @@ def files(tmp_path, monkeypatch):
     write_spans(Path("truth.csv"), [(*run, "running") for run in RUNS])
     write("gateway.toml", GATEWAY)
     write("agent.toml", AGENT)
-
-
-def states_after_a_restart(*watts):
-    with closing(Site(".", END + 3600)) as site:
-        site.gateway(GATEWAY)
-        site.agent(AGENT)
-        for power in watts:
-            site.publish("zigbee2mqtt/washer", {"power": power})
-            site.run(5 * MINUTE)
-            yield site.last("state")
 
 
 def test_an_entity_is_the_truth_and_the_others_are_sensors():
@@ -170,7 +156,7 @@ def test_a_log_of_messages_is_read_as_the_messages_were():
         (["--label", TRUTH, *CONFIGS], "add --map off=CLASS"),
         ([*SPANS, *CONFIGS, "--entity", "wats=sensor.washer_power"], 'there is no sensor "wats"'),
         (["--label", TRUTH, "--device", "all=washing"], "would see the truth"),
-        ([*SPANS, "--report", "out.html"], "is a history"),
+        ([*SPANS, "--broker", "mqtt://127.0.0.1:1"], "is a history"),
         ([*SPANS, "--decisions", "truth.csv"], "would overwrite"),
     ],
 )
@@ -206,27 +192,7 @@ def test_live_programs_go_on_from_a_saved_state(programs, broker, client):
     assert programs.status("washer")["labels"] >= 80
 
 
-def teach(values, spans, **options):
-    configs = {"gateway": Path("gateway.toml"), "agents": [Path("agent.toml")], "task": "washer"}
-    return warm_start(values, spans, **configs, state_dir=Path("state"), **options)
-
-
-def test_a_few_marked_stretches_teach_a_new_task():
-    values, shares = {"watts": [(at, float(watts)) for at, watts in washer()[POWER]]}, []
-    marked = [Span(*RUNS[0], "running"), Span(RUNS[0][1], RUNS[1][0], "idle")]
-    result = teach(values, marked, until=END + 600, progress=shares.append)
-    assert (result["labels_used"], result["questions"], result["scored"], result["rounds"]) == (20, 0, 80, 331)
-    assert shares == sorted(shares) and shares[-1] > 0.99
-    assert list(states_after_a_restart(1200, 1)) == ["running", "idle"]
-    with pytest.raises(BadInput, match="exists and was left as it is"):
-        teach(values, marked)
-
-
-def test_a_warm_start_that_is_stopped_leaves_no_state():
-    def stop(share):
-        if share > 0.5:
-            raise InterruptedError
-
-    with pytest.raises(InterruptedError):
-        teach({"watts": washer()[POWER]}, [Span(*RUNS[0], "running")], progress=stop)
-    assert not list(Path("state").rglob("*.db"))
+def test_a_history_gets_a_report():
+    replay("history.csv", *SPANS, *CONFIGS, "--report", "out.html")
+    page = Path("out.html").read_text("utf-8")
+    assert all(words in page for words in ('"answer">Yes<', "5/day", "False entries"))

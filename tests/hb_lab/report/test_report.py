@@ -10,6 +10,7 @@ import pytest
 
 from hb_lab.report import findings
 from hb_lab.report.other_runs import OtherRuns, Point
+from hb_lab.score import Played, Score
 from hb_lab.settings import task_settings
 from tests.support.streams import replay_json, write_rows
 
@@ -36,7 +37,7 @@ def test_the_report_is_one_page_with_the_replays_own_figures(programs, stream):
     assert f"Yes It was wrong in {100 * result['error']:.1f} %" in text_of(page, "works")
     assert f"{100 * result['error']:.1f} % 2% {result['labels_used']}" in text_of(page, "budgets")
     assert "0.2%" in text_of(page, "budgets") and "10%" in text_of(page, "budgets")
-    assert f"120 {result['labels_used']} rows labels" in text_of(page, "over-time")
+    assert f"120 {result['labels_used']} rounds labels" in text_of(page, "over-time")
     assert "<script>" in text_of(page, "confusion")
     assert float(re.search(r"points signal [\d.]+ % [\d.]+ % (\S+)", text_of(page, "devices"))[1]) > 20
 
@@ -76,24 +77,45 @@ def test_a_file_with_sparse_labels_works_if_its_sensors_tell(programs, tmp_path)
 def test_a_suggested_flag_can_be_pasted_into_a_shell(name):
     classes = {"good": {"rows": 90, "recall": 1.0}, name: {"rows": 10, "recall": 0.1}}
     result = {"error": 0.09, "classes": classes, "agents": {"a": {"error": 0.09}}}
-    (remark,) = findings.remarks(result, OtherRuns(Point(9, "2%", 100, 0.09, 0.1), [], {}))
+    (remark,) = findings.remarks(result, OtherRuns(Point(9, "2%", 100, 0.09, 0.1, 0.2, 9, 0.1), [], {}))
     flag, assignment = shlex.split(remark.text.split("`")[-2])
     assert (flag, task_settings(list(classes), [assignment]).max_miss_rate) == ("--set", {name: 0.1})
 
 
+def conclusion(truths, decisions, labels, *others):
+    score = Score(["a", "b"])
+    for row, (truth, decision) in enumerate(zip(truths, decisions, strict=True)):
+        score.add(Played(row, truth, decision, labels=row < labels))
+    own = Point.of("2%", score)
+    return [each.answer for each in findings.conclude(score, OtherRuns(own, sorted([own, *others]), {}), 100)]
+
+
+SHIFTS = ("a" * 500 + "b" * 500) * 3
+PARTS = "aaaaaaaaab" * 100
+GOOD = Point(300, "10%", 3000, 0.001, 0.5, 0.01, 30, 1.0)
+
+
 @pytest.mark.parametrize(
-    ("error", "recall", "answer"),
-    [(0.02, 0.9, "Yes"), (0.02, 0.3, "In part"), (0.07, 0.9, "In part"), (0.095, 0.9, "Not as it stands")],
+    ("truths", "decisions", "others", "answers"),
+    [
+        (SHIFTS, "aa" + SHIFTS[:-2], [GOOD], ["Yes", "About 60"]),
+        (SHIFTS, SHIFTS, [], ["Yes", "60 or more"]),
+        (SHIFTS, "a" * 20 + SHIFTS[:-20], [], ["Not as it stands", "No telling"]),  # as late as the answers alone
+        (SHIFTS, "a" * 20 + SHIFTS[:-20], [GOOD], ["At another budget", "300 or more"]),
+        (PARTS, "a" * 600 + PARTS[600:], [], ["In part", "60 or more"]),
+        (PARTS, "a" * 1000, [], ["Not as it stands", "No telling"]),
+        ("ab" * 6, "ab" * 6, [], ["Too little data", "No telling"]),
+        (SHIFTS[:1000], SHIFTS[:1000], [], ["Too little data", "No telling"]),
+    ],
+    ids=range(8),
 )
-def test_it_works_only_if_it_beats_a_fixed_guess_and_finds_every_class(error, recall, answer):
-    classes = {"good": {"rows": 900, "recall": 0.99}, "bad": {"rows": 100, "recall": recall}}
-    result = {"error": error, "commonest": {"class": "good", "error": 0.1}, "classes": classes}
-    assert findings.will_it_work(result)[0] == answer
+def test_it_works_only_if_it_beats_what_needs_no_sensor(truths, decisions, others, answers):
+    assert conclusion(truths, decisions, 60, *others) == answers
 
 
-def test_the_labels_needed_are_the_fewest_that_do_about_as_well_as_any():
-    points = [Point(30, "0.2%", 8640, 0.2, 0.4), Point(60, "0.5%", 8640, 0.07, 0.4), Point(800, "10%", 8640, 0.05, 0.4)]
-    answer, reason = findings.how_many_labels(points, spacing=100)
-    assert answer == "About 60" and "6.0 a day" in reason
-    assert findings.how_many_labels(points[:2], spacing=None)[0] == "60 or more"
-    assert findings.how_many_labels([Point(800, "10%", 8640, 0.39, 0.4)], spacing=None)[0] == "No telling"
+def test_noise_beside_office_hours_does_not_work(programs, tmp_path):
+    draw = random.Random(1)
+    rows = [[f"{draw.gauss():.2f}", ("empty", "occupied")[at % 240 > 150]] for at in range(700)]
+    programs.run("hb-lab", "replay", write_rows(tmp_path / "n.csv", [["x", "label"], *rows]), "--report", "o.html")
+    page = (programs.folder / "o.html").read_text("utf-8")
+    assert "Not as it stands" in text_of(page, "works") and "No telling" in text_of(page, "needs")
