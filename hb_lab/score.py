@@ -111,7 +111,7 @@ class Score:
     def result(self) -> dict[str, Any]:
         """As `hb-lab replay --json` prints it."""
         truths, errors, scored = self.truths, self.class_errors, self.truths.total()
-        agents = {name: 1 - right / scored if scored else None for name, right in self._agents_right.items()}
+        agents = {name: (scored - right) / scored if scored else None for name, right in self._agents_right.items()}
         classes = {
             name: {"rows": truths[name], "recall": 1 - errors[name] if name in errors else None}
             for name in self.classes

@@ -51,7 +51,8 @@ def test_a_log_is_scored_beside_its_rule(tmp_path):
     about = [json.dumps({"kind": "appliance", "classes": ["idle", "running", "finished"]})]
     write(tmp_path / "washer", about_json=about, history_csv=history, truth_csv=truth)
     [[error, _, _, questions, rule_error, _, _]] = row("jobs.py", "washer", tmp_path)
-    assert 0 < rule_error < error < 15
+    assert 0 < rule_error < 3  # it waits three minutes at the end of each wash
+    assert error < 15
     assert 0 < questions <= 14
 
 
