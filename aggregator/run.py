@@ -1,6 +1,7 @@
 """The gateway live: its tasks joined to the broker and the outlets."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hb_runtime.environment import Environment
@@ -23,19 +24,23 @@ log = logging.getLogger(__name__)
 
 
 class ReaderWatch(IdleNode):
-    """Lets the tasks hold their commits back, and has them made as soon as somebody wants to read."""
+    """Has the tasks commit at once while another program, such as `status`, reads their state."""
 
-    def __init__(self, config: Config, env: Environment) -> None:
-        self._commits, self._due = readers.LazyCommits(config.state_dir / "tasks"), env.now()
-        env.cleanup.callback(self._commits.close)
-        self.env = replace(env, hold_back=self._commits.hold_back)
+    def __init__(self, config: Config, runners: Iterable[TaskRunner], env: Environment) -> None:
+        self._requests = readers.CommitRequests(config.state_dir / "tasks", self._set_watched)
+        self._runners, self._due = runners, env.now()
+        env.cleanup.callback(self._requests.close)
 
     def next_wake(self) -> float:
         return self._due
 
     def wake(self, now: float) -> None:
         self._due = now + readers.LOOK_EVERY
-        self._commits.look()
+        self._requests.look()
+
+    def _set_watched(self, watched: bool) -> None:
+        for runner in self._runners:
+            runner.set_watched(watched)
 
 
 def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -> list[Node]:
@@ -52,9 +57,9 @@ def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthM
     """With the PLCs and the phones, which a replay must never reach. Whoever serves a page also runs the monitor."""
     plcs = PlcOutlet(config, env)
     env = replace(env, send=plcs.send) if config.plcs else env
-    watch = ReaderWatch(config, env)
-    nodes = [*assemble(config, watch.env), watch]
+    nodes = assemble(config, env)
     runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
+    nodes.append(ReaderWatch(config, runners.values(), env))
     nodes += home_assistant_link.connect(config, runners, env)
     if config.plcs:
         plcs.start(runners)

@@ -96,6 +96,7 @@ class TaskStore(journal.Journal):
     """Reads and writes one task's rounds, questions, labels and receipts in its SQLite file."""
 
     _newest = 0  # the number of the latest round, even if a full disk has lost it
+    has_new_parts = False  # which are not to wait in the batch
 
     @property
     def fault(self) -> str:
@@ -110,6 +111,7 @@ class TaskStore(journal.Journal):
 
     def put_round(self, round: Round) -> None:
         self._newest = max(self._newest, round.number)
+        self.has_new_parts |= round.key is not None
         row = with_checksum(
             *(round.number, round.run, round.count, round.at, round.wall, round.key, int(round.kept), round.decision),
             *(round.confidence, _encode(round.detail), round.why, round.open_until, round.moved_to),

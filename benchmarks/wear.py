@@ -20,10 +20,10 @@ from rig import CLASSES, Room, agent_table, on_mosquitto, verdict
 
 from aggregator import config as gateway_config
 from aggregator import run as gateway
+from aggregator.running.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent import run as agent
 from hb_runtime.store import on_disk
-from hb_runtime.store.readers import LazyCommits
 from hb_runtime.virtual_time import World
 
 DAY = 86_400
@@ -69,10 +69,12 @@ class VirtualSite:
         (folder / "agent.toml").write_text(tomli_w.dumps({"agent": {"desk": agent_table("office", "desk")}}))
 
     def start(self) -> None:
-        lazy = LazyCommits(self.folder / "state/tasks")
-        gateways = partial(gateway.assemble, gateway_config.load(self.folder / "gateway.toml"))
+        self._config = gateway_config.load(self.folder / "gateway.toml")
+        gateways = partial(gateway.assemble, self._config)
         agents = partial(agent.assemble, agent_config.load(self.folder / "agent.toml"))
-        self.world.start(lambda env: gateways(replace(env, medium=on_disk.OnDisk, hold_back=lazy.hold_back)))
+        runner = self.world.start(lambda env: gateways(replace(env, medium=on_disk.OnDisk))).nodes[0]
+        assert isinstance(runner, TaskRunner)
+        runner.set_watched(False)
         self.world.start(lambda env: agents(replace(env, medium=on_disk.OnDisk)))
 
     def run(self, seconds: int, rate: int, labels: bool) -> None:

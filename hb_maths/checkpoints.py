@@ -19,8 +19,8 @@ BURST = 5  # corrections are a burst when their gaps are under this many times t
 class Storage(Protocol):
     """What a core stores through. A failed write is lost in silence, except inside `durably`, which raises OSError."""
 
-    def durably(self, *, precious: bool = False, routine: bool = False) -> AbstractContextManager[None]:
-        """What is `precious` soon gets a good copy. What is `routine` is stored cheaply, and others see it later."""
+    def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
+        """Also stores all earlier writes. What is `precious` soon gets a good copy."""
 
     def get(self, name: str) -> Plain: ...
     def put(self, name: str, data: Plain) -> None: ...

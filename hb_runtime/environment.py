@@ -40,7 +40,6 @@ class Environment:
     medium: Callable[[Path, Migrations], Medium] = OnDisk
     repeat: Callable[[Callable[[], float], threading.Event], None] = repeat_in_thread
     soon: Callable[[Callable[[], None]], None] = operator.call  # from any thread, has the loop's thread make a call
-    hold_back: Callable[[Callable[[], None]], bool] = lambda commit: False  # as `readers.LazyCommits.hold_back`
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the program ends
 
     def database(self, path: Path, migrations: Migrations) -> Database:

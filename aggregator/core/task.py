@@ -31,7 +31,8 @@ from .session.election import GatewayElection
 from .session.health import TaskHealth
 from .session.membership import Membership
 
-SAVE_EVERY = 60.0  # seconds of unlabelled statistics that a crash may lose
+SAVE_EVERY = 300.0  # seconds of timed rounds and their statistics that a crash may lose
+TIDY_EVERY = 60.0  # seconds between looks for expired questions, old rounds and rivals
 RETRY_EVERY = 5.0  # seconds between attempts to save, while the disk fails
 HELD = 1000  # triggers and answers that may wait while the gateway takes up the task
 STAGGER = 2.0  # seconds over which the first rounds of many tasks are spread
@@ -61,6 +62,7 @@ class TaskCore:
         self.health = TaskHealth(context, self._membership)
         self._held: list[Callable[[], object]] = []
         self._timer, self._save_at = math.inf, context.now + SAVE_EVERY * (1 - chance(context.name) / 2)
+        self._tidy_at = context.now + TIDY_EVERY
         takers: list[tuple[str, Taker]] = [
             (topics.from_agent("+"), self._from_agent),
             (topics["gateway"], self._from_gateway),
@@ -95,7 +97,7 @@ class TaskCore:
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
         due = self._origin + min(self._election.due, self._rounds.due, self._timer, self._save_at) + 1e-6
-        return min(due, self._origin + self.health.due + 1e-6, self._stored.due)
+        return min(due, self._origin + min(self.health.due, self._tidy_at) + 1e-6, self._stored.due)
 
     def wake(self, now: float) -> None:
         time = self._set_time(now)
@@ -107,10 +109,14 @@ class TaskCore:
             self._timer += every * (1 + (time - self._timer) // every)  # rounds missed in a stall are not made up
             self._attempt("the timer", self._open, None)
             self._decide_closed()
-        if time >= self._save_at:
-            self._save()
+        if time >= self._tidy_at:
+            self._tidy_at = time + TIDY_EVERY
+            self._questions.expire()
+            self._decisions.tidy()
             if self._election.serving:
                 self._election.claim()  # in case a rival has not heard the first
+        if time >= self._save_at:
+            self._save()
         if time >= self.health.due:
             self.health.publish(serving=self._election.serving)
         if now >= self._stored.due:
@@ -289,9 +295,7 @@ class TaskCore:
     def _save(self) -> None:
         store = self._context.store
         self._save_at = self._context.now + SAVE_EVERY
-        self._questions.expire()
-        with suppress(OSError), store.durably(routine=True):
-            self._decisions.tidy()
+        with suppress(OSError), store.durably():
             for part in (self._rounds.numbers, self._stored, self._membership, self._questions):
                 part.save()
             self._decisions.debouncer.save()

@@ -51,11 +51,11 @@ class Status(TaskFacts, frozen=True, kw_only=True):
     problems: list[Problem]
 
 
-def status_of(config: Config, task: str, live: Report | None = None, *, latest: bool = True) -> Status:
+def status_of(config: Config, task: str, live: Report | None = None) -> Status:
     """Inside the gateway, `live` is the task's report, which a full disk cannot age."""
     settings, path = config.tasks[task], path_of(config.state_dir, task)
     running = bool(live) or state_files.in_use(path)
-    with reading(config, task, latest=latest) as db:
+    with reading(config, task) as db:
         report = live or replace(_stored_report(db), fault=state_files.fault_of(path))
         last = next(rounds(db, "ORDER BY number DESC LIMIT 1"), None)
         by_class = dict(db.execute("SELECT truth, count(*) FROM standing_labels GROUP BY truth"))

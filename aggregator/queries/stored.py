@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 
 import msgspec
 
@@ -12,32 +12,16 @@ from aggregator.core.rounds.questions import question_of
 from aggregator.core.settings import TaskSettings
 from aggregator.store import MIGRATIONS, path_of, round_from
 from hb_runtime.errors import Failure
-from hb_runtime.store import readers, redo, state_files
-from hb_runtime.store.migrations import format_of, migrate
+from hb_runtime.store import readers, state_files
 from protocol import limits, public
 
 
 @contextmanager
-def reading(config: Config, task: str, *, latest: bool = True) -> Iterator[sqlite3.Connection]:
-    """One consistent view. A task that has never run reads as an empty one. Raises Failure.
-
-    Without `latest`, recent rounds may be missing, though no label is. That spares the gateway a commit.
-    """
+def reading(config: Config, task: str) -> Iterator[sqlite3.Connection]:
+    """A task that has never run reads as an empty one. Raises Failure."""
     path = path_of(config.state_dir, task)
-    behind = latest and not (readers.wait_for_commits(path) and state_files.in_use(path))
     try:
-        with ExitStack() as opened:
-            log = redo.read(path) if behind else b""
-            db = opened.enter_context(closing(state_files.read(path))) if path.exists() else None
-            if db and not format_of(db, path, MIGRATIONS):
-                raise Failure(f"{path} is empty; start the gateway, which sees to that")
-            if not db or redo.pending(db, log) or format_of(db, path, MIGRATIONS) < len(MIGRATIONS):
-                stored, db = db, opened.enter_context(closing(sqlite3.connect("")))  # the file is not ours to change
-                if stored:
-                    stored.backup(db)
-                    redo.catch_up(db, log)
-                migrate(db, MIGRATIONS)
-            db.execute("BEGIN")
+        with readers.reading(path, MIGRATIONS) as db:
             yield db
     except (sqlite3.Error, msgspec.DecodeError) as error:
         damaged = not isinstance(error, sqlite3.Error) or state_files.is_damage(error)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,12 @@ from aggregator.core.report import Report
 from aggregator.core.task import TaskCore
 from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_runtime.environment import Environment
-from hb_runtime.store import warm_start
+from hb_runtime.store import readers, warm_start
 
 from .class_names import follow_renames
 
 SHOW_AFTER = 0.05  # seconds from a change until readers see it
-STATUS_EVERY = 60.0  # seconds between stored reports while nobody reads; only a killed gateway's is ever seen
-SHOW_RATE = 25  # tasks that a gateway shows in a second, at most; each showing is a commit of some 30 KB
+SHOW_RATE = 25  # tasks that a gateway shows in a second, at most; a showing may need a commit
 
 
 def _copy_learnt(source: Path, store: TaskStore) -> None:
@@ -42,8 +42,8 @@ class TaskRunner:
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
-        self._hold_back, self._stored_report = env.hold_back, Report()
-        self._show_at, self._log_status_at = math.inf, 0.0
+        self._watched, self._stored_report, self._show_at = True, Report(), math.inf
+        readers.share(self._store.db)
         self._show(env.now())
 
     def connected(self, now: float) -> None:
@@ -58,6 +58,12 @@ class TaskRunner:
     def note_plc(self, fault: str | None, now: float) -> None:
         self._act(self._task.note_plc, fault, now)
 
+    def set_watched(self, watched: bool) -> None:
+        """While no other program reads the store, timed rounds wait in its batch."""
+        self._watched = watched
+        if watched:
+            self._store.db.flush()
+
     def next_wake(self) -> float:
         return min(self._task.next_wake(), self._show_at)
 
@@ -69,7 +75,6 @@ class TaskRunner:
 
     def stop(self, now: float) -> None:
         self._task.stop(now)
-        self._hold_back = lambda commit: False
         self._show(now)
 
     def _act(self, action: Callable[..., None], *arguments: Any) -> None:
@@ -78,22 +83,16 @@ class TaskRunner:
 
     def _show(self, now: float) -> None:
         self._show_at = math.inf
-        report, unread = self._task.report(), self._hold_back(self._commit)
-        if not unread or now >= self._log_status_at:
-            self._log_status_at = now + STATUS_EVERY
-            self._put(report)
-        if not unread:
-            self._task.health.save()
-        self._store.db.flush(routine=unread)
-        # Last and whole, as another thread reads it.
-        self.report = replace(report, fault=self._store.fault or None, health=self._task.health.reports)
-
-    def _commit(self) -> None:
-        self._put(self._task.report())
-        self._task.health.save()
-        self._store.db.flush()
-
-    def _put(self, report: Report) -> None:
+        report, store = self._task.report(), self._store
         if report != self._stored_report:
             self._stored_report = report
-            self._store.put("status", to_builtins(report))
+            store.put("status", to_builtins(report))
+        self._task.health.save()
+        if store.has_new_parts:
+            store.has_new_parts = False
+            with suppress(OSError):
+                store.db.sync()
+        elif self._watched:
+            store.db.flush()
+        # Last and whole, as another thread reads it.
+        self.report = replace(report, fault=self._store.fault or None, health=self._task.health.reports)

@@ -99,7 +99,7 @@ class _Front:
         def text() -> bytes:
             tasks, health = self._gateway.config.tasks, self._gateway.health
             config = self._gateway.config
-            statuses = {task: status_of(config, task, health.report(task), latest=False) for task in tasks}
+            statuses = {task: status_of(config, task, health.report(task)) for task in tasks}
             return Metrics(statuses, {task: health.report(task).latency for task in tasks}, health.linked).text()
 
         return Response(await self._gateway.read(text), media_type=MEDIA_TYPE)

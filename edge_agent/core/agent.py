@@ -39,7 +39,8 @@ from .voter import Setup
 
 log = logging.getLogger(__name__)
 
-SAVE_EVERY = 60.1  # seconds from an unsaved vote; the tenth takes in the round a minute later, which spares syncs
+SAVE_EVERY = 300.1  # seconds from an unsaved vote; the tenth takes in the round that is due then, which spares syncs
+SAVE_PART = 1.0  # the same, from a vote on a part
 HELLO_EVERY = (0.5, 30.0)  # seconds between hellos at first, and at most
 HELLOS = 16  # unanswered ones whose welcome is still taken
 CLOCK_DRIFT = 1e-3  # how much faster than the gateway's this device's clock may run
@@ -263,7 +264,7 @@ class Agent:
             if not self._has_stalled(first.give_up, now):  # the reading was taken in time, and is kept in any case
                 self._say(Reply(*self._progress(), opening.round, vote, pending=self.labels_pending))
             self._learner.remember(opening, sample.reading, memo, opinions)
-            self._save_at = min(self._save_at, now + SAVE_EVERY)
+            self._save_at = min(self._save_at, now + (SAVE_EVERY if opening.key is None else SAVE_PART))
 
     def _has_stalled(self, give_up: float, now: float) -> bool:
         """Whether a round has waited here for a whole deadline longer than it should."""

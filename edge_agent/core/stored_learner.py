@@ -128,6 +128,7 @@ class StoredLearner:
     def remember(self, opening: Open, reading: Reading, memo: Memo, opinions: Opinions) -> None:
         record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version, opinions)
         self._journal.hold(opening.round, opening.keep_until, msgspec.structs.astuple(record))
+        self._unsaved = True
 
     def asked(self, round: int, until: float) -> None:
         if record := self._journal.held(round):
@@ -158,7 +159,7 @@ class StoredLearner:
     def save(self) -> None:
         """Raises OSError."""
         if self._unsaved:
-            with self._journal.durably(routine=True):
+            with self._journal.durably():
                 self._journal.release(self._safe_before)
                 self._checkpointed.save()
                 self._put(self.standing)

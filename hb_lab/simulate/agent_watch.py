@@ -8,7 +8,7 @@ from edge_agent.core.stored_learner import GRACE
 from protocol import codec
 from protocol.messages import Keep, Labels, Progress, Reply, Welcome
 
-from .gateway_watch import LATE, MINUTE, GatewayWatch, expect
+from .gateway_watch import BATCH, LATE, MINUTE, PART, GatewayWatch, expect
 from .ledger import Device
 from .network import ENDS, GOING_BACK, Host, Network, Observer
 
@@ -32,7 +32,7 @@ class AgentWatch(Observer):
         self._checked: object = None
         self._syncs = 0
         self._untaught_syncs: list[float] = []  # the times of the last two
-        self._taught = self._spoke = False
+        self._taught = self._spoke = self._has_part = False
         self._stalled_until = 0.0
 
     def published(self, host: Host, topic: str, payload: bytes) -> None:
@@ -46,6 +46,7 @@ class AgentWatch(Observer):
             expect(age <= 2 * self._settings.deadline + DRIFT, 4, f"{host.name} voted in a round {age:.0f} s old")
             if said.vote:
                 self._rounds[self._device.voted_on] = said.run, said.round
+                self._has_part |= said.round in self._gateway.parts
                 if not host.disk.full:
                     self._in_hand[said.round] = self._device.voted_on, self._network.now
 
@@ -67,11 +68,13 @@ class AgentWatch(Observer):
             return
         now, ledger = self._network.now, self._device.ledger
         expect(host.worked <= LONGEST_STEP, 3, f"{host.name} did nothing but learn for {host.worked:.1f} s")
-        if host.disk.syncs > self._syncs and not self._taught:
+        if host.disk.syncs > self._syncs and not self._taught and self._has_part:
+            self._has_part = False
+        elif host.disk.syncs > self._syncs and not self._taught:
             self._untaught_syncs = [*self._untaught_syncs[-1:], now]
         elif len(self._untaught_syncs) == 2:  # judged a step later, as the one of a clean stop is no fault
             gap = self._untaught_syncs[1] - self._untaught_syncs[0]
-            expect(gap >= MINUTE - 1e-6, 7, f"{host.name} synced twice in {gap:.0f} s without a question or a label")
+            expect(gap >= BATCH - 1e-6, 7, f"{host.name} synced twice in {gap:.0f} s without a part, question or label")
         if ledger:
             expect(ledger.latest >= self._saved, 2, f"{host.name} has lost more of its statistics than it may")
             if self._spoke or ledger.examples is not self._checked:
@@ -93,9 +96,11 @@ class AgentWatch(Observer):
         elif event in ("is suspended", "resumes"):
             self._stalled_until = self._network.now if event == "resumes" else math.inf
         elif event in ENDS:
-            limit = math.inf if event == "stops" else self._network.now - MINUTE - 2 * LATE
             if self._network.now > self._stalled_until:
-                self._saved = max([self._saved, *(reading for reading, at in self._in_hand.values() if at < limit)])
+                for round, (reading, at) in self._in_hand.items():
+                    age = self._network.now - at - 2 * LATE
+                    if event == "stops" or age > (PART if round in self._gateway.parts else BATCH):
+                        self._saved = max(self._saved, reading)
             self._in_hand = {round: held for round, held in self._in_hand.items() if held[0] <= self._saved}
             self._device.ledger = self.progress = None
             self._untaught_syncs, self._stalled_until, self._spoke = [], 0.0, False
@@ -120,7 +125,11 @@ class AgentWatch(Observer):
         """Once it has been in step, with a disk that is well, for a while."""
         [(until,)] = self.host.disk.rows("SELECT min(until) FROM held")
         [(now,)] = self._gateway.host.disk.rows("SELECT max(at) FROM rounds")
-        expect(now - until <= GRACE + 3 * MINUTE, 7, f"{self.host.name} holds a reading {now - until:.0f} s too long")
+        expect(
+            now - until <= GRACE + 2 * MINUTE + BATCH,
+            7,
+            f"{self.host.name} holds a reading {now - until:.0f} s too long",
+        )
 
     def _check_votes_come(self) -> None:
         host, waiting = self.host, self._device.awaits_vote

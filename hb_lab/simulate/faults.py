@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
-from .disk import Image, Point
+from .disk import Point
 from .network import Host, Network
 
 YEAR = 365 * 86_400.0
@@ -16,7 +16,7 @@ class Faults:
 
     def __init__(self, network: Network) -> None:
         self._network, self._random = network, network.random
-        self._copies: dict[Host, tuple[Image, bool]] = {}
+        self._copies: dict[Host, tuple[bytes, bool]] = {}
         self.active = True
         self.kinds: dict[str, tuple[Callable[[Host], None], int]] = {  # with how often each comes
             "crash": (self._crash, 12),
@@ -141,7 +141,7 @@ class Faults:
 
     def _wipe(self, host: Host) -> None:
         self._copies.pop(host, None)
-        self._replace(host, Image(), "is wiped", "wipes")
+        self._replace(host, b"", "is wiped", "wipes")
 
     def _damage(self, host: Host) -> None:
         """What the check at a start misses stays in the file, and must do no harm."""
@@ -152,9 +152,9 @@ class Faults:
         elif good := host.disk.good:
             self._replace(host, host.disk.marked(good), "is restored from its good copy", "damaged files")
         else:
-            self._replace(host, Image(), "is wiped by damage", "damaged files")
+            self._replace(host, b"", "is wiped by damage", "damaged files")
 
-    def _replace(self, host: Host, image: Image, event: str, counted_as: str) -> None:
+    def _replace(self, host: Host, image: bytes, event: str, counted_as: str) -> None:
         if host.node:
             self._network.crash(host)
         host.disk.written = host.disk.synced = image

@@ -17,7 +17,9 @@ from .person import SPAN, Person
 
 LATE = 0.1  # seconds after a deadline
 MINUTE = 60.0
-REPORTING = 3.0  # seconds from a round that cannot be stored until the status says so
+BATCH = 300.0  # seconds of timed rounds that a crash may lose
+PART = 1.0  # the same of parts
+REPORTING = 3.0  # seconds from a write that fails until the status says so
 TAKING_UP = 3.0  # seconds from a connection until the first timed round is due
 
 
@@ -49,13 +51,15 @@ class GatewayWatch(Observer):
         self.forgotten: set[tuple[int, int, str | None]] = set()  # labels that went with its state; agents keep them
         self.run: int | None = None  # of its present life
         self.opened: dict[tuple[int, int], float] = {}  # when, by run and round
+        self.parts: set[int] = set()  # rounds
         self._undecided: dict[int, float] = {}
         self._next_round_by = math.inf
         self._misses: defaultdict[str, list[float]] = defaultdict(list)
         self._questions: dict[int, float] = {}
         self._tokens, self._tokens_at = BUCKET, 0.0
         self._used: set[int] = set()
-        self._reported_by = math.inf
+        self._reported_by, self._refusals = math.inf, 0
+        self._synced_by: dict[int, float] = {}  # by round
         self._disk_forgot = self._broker_forgot = False
         self._unread: defaultdict[int, set[str]] = defaultdict(set)  # by round: who voted in time during a stall
         self._span_read_at = -math.inf  # the latest moment at which it may have taken a span in
@@ -86,6 +90,13 @@ class GatewayWatch(Observer):
             overdue = self._network.now - opened - self._settings.deadline
             expect(overdue <= LATE, 3, f"round {round} has no decision {overdue:.1f} s after its deadline")
         expect(self._network.now <= self._next_round_by, 6 if self.host.disk.full else 3, "the rounds have stopped")
+        for round in [round for round, due in self._synced_by.items() if due < self._network.now]:
+            [(last,)] = self.host.disk.rows("SELECT coalesce(max(number), 0) FROM rounds")
+            expect(last >= round, 2, f"round {round} is not synced in time")
+            self._synced_by = {round: due for round, due in self._synced_by.items() if round > last}
+        if self.host.disk.refusals > self._refusals and self.host.reachable and self.host.disk.full:
+            self._reported_by = min(self._reported_by, self._network.now + REPORTING)
+        self._refusals = self.host.disk.refusals
         if self._network.now >= self._reported_by and isinstance(self.host.node, TaskRunner):
             expect(self.host.node.report.fault, 6, "a full disk is not reported")
 
@@ -94,6 +105,7 @@ class GatewayWatch(Observer):
         self._reported_by = math.inf
         if host is not self.host or event in ("has its clock set", "has room on its disk", "is backed up"):
             return
+        self._synced_by.clear()
         self._disk_forgot |= event in (
             "has a full disk",
             "is wiped",
@@ -152,14 +164,14 @@ class GatewayWatch(Observer):
         if self.run is not None:
             expect((self.run, round) > next(reversed(self.opened)), 5, f"round {round} is out of order")
         self._used.add(round)
+        if opening.key:
+            self.parts.add(round)
         if now <= self._span_read_at + TAKING_UP + SPAN:
             self._in_span.add(round)
         self.run, self._broker_forgot = opening.run, False
         self.opened[opening.run, round] = self._undecided[round] = now
         self._next_round_by = now + (self._settings.every or math.inf) + LATE
         self._network.tally["rounds"] += 1
-        if self.host.disk.full:
-            self._reported_by = min(self._reported_by, now + REPORTING)
 
     def _decided(self, payload: bytes) -> None:
         decision = json.loads(payload)
@@ -167,6 +179,8 @@ class GatewayWatch(Observer):
         opened = self._undecided.pop(decision["round"], None)
         if opened is None:
             return
+        if isinstance(self.host.node, TaskRunner) and not (self.host.disk.full or self.host.node.report.fault):
+            self._synced_by[decision["round"]] = self._network.now + (PART if decision["key"] else BATCH) + LATE
         late = self._network.now - opened - self._settings.deadline
         expect(late <= LATE, 3, f"round {decision['round']} was decided {late:.1f} s after its deadline")
         for agent, reason in decision["abstained"].items():

@@ -112,14 +112,12 @@ class Network:
     def start(self, host: Host) -> None:
         if host.node is None:
             host.booted = self.now - self.random.uniform(0, 1000)
-            unread = self.random.random() < 0.7  # so that a gateway's routine writes go to its redo log
             env = Environment(
                 partial(self._send, host),
                 lambda: self.now - host.booted + host.worked,
                 lambda: LONG_AGO + self.now + host.skew,
                 partial(self.random.getrandbits, 48),
                 partial(InMemory, host.disk),
-                hold_back=lambda _commit: unread,
             )
             self.note(host, "starts")
             self._step(host, lambda _now: self._boot(host, env))
@@ -135,7 +133,7 @@ class Network:
     def crash(self, host: Host, where: str = "") -> None:
         power_cut = self.random.random() < 0.6
         if power_cut:
-            host.disk.lose_power(self.random)
+            host.disk.written = host.disk.synced
         self.tally["power cuts" if power_cut else "kills"] += 1
         self._end(host, "loses power" if power_cut else "is killed", where)
 

@@ -15,19 +15,20 @@ from edge_agent import config as agent_config
 from edge_agent import store as agent_store
 from edge_agent.run import open_agent
 from hb_maths import checkpoints
+from hb_runtime.environment import Environment
 from hb_runtime.mqtt.broker import Broker
 from protocol.topics import DEFAULT_PREFIX, Topics
 
 from .agent_watch import AgentWatch
 from .disk import Disk
 from .faults import Faults
-from .gateway_watch import Broken, GatewayWatch, expect
+from .gateway_watch import BATCH, Broken, GatewayWatch, expect
 from .ledger import FEATURE, Device
 from .network import ENDS, Host, Network, Observer, Weather
 from .person import Person
 
 STORM = 1800.0  # seconds
-CALM = 200.0  # seconds for delayed messages to arrive, and for everybody to catch up and save
+CALM = 100.0  # seconds for delayed messages to arrive, and for everybody to catch up
 FAULTS = 40  # in a storm
 SLOW_LABEL = 0.15  # seconds that a slow agent takes to learn a label
 
@@ -131,9 +132,9 @@ class _Scenario(Observer):
         network.weather = Weather()
         self._faults.mend_all()
         self._person.starts_spans = False  # one would still be giving labels when they are counted
-        network.run(CALM / 2)
+        network.run(CALM)
         self._person.awake = False
-        network.run(CALM / 2)
+        network.run(CALM + BATCH)
         self._gateway.read_log()
         self._gateway.check_tidy()
         self._check_in_step()
@@ -164,7 +165,12 @@ class _Scenario(Observer):
 
     def _add_gateway(self) -> Host:
         disk = Disk(task_store.MIGRATIONS, self._network.tally)
-        assemble = partial(TaskRunner, self._config, _TOPICS.task, show_after=1.0)
+
+        def assemble(env: Environment) -> TaskRunner:
+            runner = TaskRunner(self._config, _TOPICS.task, env, show_after=1.0)
+            runner.set_watched(self._network.random.random() < 0.3)
+            return runner
+
         self._network.hosts.append(Host("gateway", disk, assemble, _TOPICS.availability()))
         return self._network.hosts[-1]
 

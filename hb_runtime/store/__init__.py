@@ -1,1 +1,1 @@
-"""Storage: a SQLite database, its migrations, its file and copies, and the tables that both programs keep."""
+"""Storage: an SQLite database with its file, migrations, copies and readers, and the tables that both programs keep."""

@@ -17,6 +17,7 @@ import msgspec
 from . import plain, state_files
 from .migrations import Migrations, format_of, migrate
 
+SET_NAMED = "INSERT INTO named VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
 _PACKED = """
 SELECT data FROM named UNION ALL SELECT data FROM held UNION ALL SELECT data FROM checkpoints
 UNION ALL SELECT data FROM entries UNION ALL SELECT value FROM entries
@@ -43,6 +44,21 @@ def verified(row: Sequence[Any]) -> Sequence[Any]:
     if checksum(row[:-1]) != row[-1]:
         raise msgspec.DecodeError("a checksum is wrong")
     return row[:-1]
+
+
+def progress(db: sqlite3.Connection, schema: str = "main") -> int:
+    """Rises with each precious write, so that of two copies the one with more labels can be told."""
+    counted = db.execute(f"SELECT data FROM {schema}.named WHERE name = 'progress'").fetchone()
+    entries = db.execute(f"SELECT max(position) FROM {schema}.entries").fetchone()[0]
+    return int(plain.unpack(counted[0]) if counted else entries or 0)
+
+
+def count_progress(db: sqlite3.Connection) -> int:
+    try:
+        db.execute(SET_NAMED, ("progress", plain.pack(count := progress(db) + 1)))
+    except ValueError as error:
+        raise sqlite3.DatabaseError(state_files.MALFORMED) from error
+    return count
 
 
 def is_sound(path: Path, migrations: Migrations) -> bool:

@@ -1,22 +1,43 @@
 """Copies of a database that may be in use: a backup, and a good copy that is brought up to date in place."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ..errors import Failure
-from . import checks, redo, state_files
-from .migrations import Migrations
+from . import checks, state_files
+from .migrations import Migrations, format_of, migrate, replay_redo_log
 from .state_files import beside, connect
 
 
+def read_current(path: Path | None, migrations: Migrations) -> sqlite3.Connection:
+    """For reading only. An older format is migrated in a temporary copy, and a missing file reads as an empty one."""
+    current = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+    with ExitStack() as opened:
+        opened.enter_context(closing(current))
+        if path and path.exists():
+            stored = state_files.read(path)
+            with ExitStack() as old:
+                version = format_of(old.enter_context(closing(stored)), path, migrations)
+                if version == len(migrations):
+                    old.pop_all()
+                    return stored
+                if not version:
+                    raise sqlite3.DatabaseError(state_files.MALFORMED)
+                stored.backup(current)
+            replay_redo_log(current, path)
+        migrate(current, migrations)
+        current.execute("PRAGMA query_only = ON")
+        opened.pop_all()
+    return current
+
+
 def checked_copy(path: Path, target: Path, migrations: Migrations) -> None:
-    """With what the redo log holds. Raises OSError, which is `state_files.Damaged` if the database is."""
-    log = redo.read(path)  # first: if a commit comes between the two, the copy has all that the log had
+    """Raises OSError, which is `state_files.Damaged` if the database is."""
 
     def finish(made: Path) -> bool:
         with closing(connect(made)) as db:
-            redo.catch_up(db, log)
+            replay_redo_log(db, path)
         return checks.is_sound(made, migrations)
 
     state_files.copy(path, target, finish)
@@ -32,14 +53,14 @@ def retire(path: Path, migrations: Migrations) -> Path:
             checked_copy(path, backup, migrations)
         except (OSError, Failure):
             state_files.move(path, backup)  # too damaged or too new to copy, so it is kept as it is
-        for suffix in ("", "-wal", "-shm", "-redo", ".good", ".good-journal"):
+        for suffix in ("", "-wal", "-shm", "-redo", ".confirmed", ".good", ".good-journal"):
             beside(path, suffix).unlink(missing_ok=True)
         return backup
 
 
 def renew(path: Path, good: Path, migrations: Migrations) -> None:
     """Make `good` a checked copy of `path`, writing as little as possible. Raises as `checked_copy` does."""
-    with suppress(sqlite3.Error, UnicodeError, MemoryError):
+    with suppress(sqlite3.Error, ValueError, MemoryError):
         if _update(path, good, migrations):
             return
     roll_back(good)
@@ -47,18 +68,23 @@ def renew(path: Path, good: Path, migrations: Migrations) -> None:
     beside(good, "-journal").unlink(missing_ok=True)
 
 
-def roll_back(good: Path) -> None:
-    """Undo an update that a crash has cut short, which a reader cannot do."""
-    if beside(good, "-journal").exists():
-        with suppress(sqlite3.Error, UnicodeError), closing(connect(good)) as db:
+def roll_back(path: Path) -> None:
+    """Undo an update or a migration that a crash has cut short, which a reader cannot do."""
+    if beside(path, "-journal").exists():
+        with suppress(sqlite3.Error, UnicodeError), closing(connect(path)) as db:
             db.execute("PRAGMA schema_version")
 
 
 def _update(path: Path, good: Path, migrations: Migrations) -> bool:
-    """Write only the rows that differ, in one transaction that is committed only if the result is sound."""
+    """Write only the rows that differ, in one transaction that is committed only if the result is sound.
+
+    The backup API would write the whole file, some megabytes, after each label.
+    """
     with closing(connect(good)) as db:
         db.execute("ATTACH ? AS live", (state_files.uri(path, "mode=ro"),))
         db.executescript("PRAGMA fullfsync = ON; PRAGMA secure_delete = OFF; PRAGMA live.cache_size = -64; BEGIN")
+        if checks.progress(db, "live") < checks.progress(db):
+            raise state_files.Damaged(f"{path} holds less than its good copy")
         if db.execute("PRAGMA user_version").fetchone()[0] != len(migrations):
             return False
         changed = db.execute("SELECT sql FROM main.sqlite_schema EXCEPT SELECT sql FROM live.sqlite_schema").fetchall()

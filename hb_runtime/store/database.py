@@ -1,27 +1,44 @@
-"""One program's SQLite database.
+"""One program's SQLite database, and the two ways to write to it.
 
-Writes gather in an open transaction until `flush`, and a failing disk only loses them. What must not be lost goes
-inside `durably`, which returns once it is on the disk and raises OSError otherwise.
-
-Routine writes need not be committed: they can go to the redo log, and the transaction stays open. That is
-allowed only on top of a commit that has reached the disk, or a power cut could take away what the log follows.
+A plain `write` joins the batch, a transaction that stays open for minutes, because each commit costs an SD card tens of
+kilobytes. A crash or a failing disk loses the batch. What must not be lost goes inside `durably`, which takes the batch
+along, returns once all is on the disk, and raises OSError otherwise.
 """
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Protocol
 
 from ..errors import Failure
-from . import redo, state_files
-from .redo import RedoLog, Statement
+from . import checks, state_files
 
 log = logging.getLogger(__name__)
 
-BATCH = 256  # writes that are run together, while the processor still has SQLite in its cache
-MOST_UNLOGGED = 2000  # writes that may wait for the redo log; a busier program commits instead
+RUN_TOGETHER = 256  # writes, while the processor still has SQLite in its cache
+
+
+class State(Enum):
+    WRITING = auto()
+    FAILING = auto()  # a write has failed, and no durable one has succeeded since
+    READ_ONLY = auto()  # the connection cannot write; the next durable write opens another
+    DAMAGED = auto()  # the program must end
+    CLOSED = auto()
+
+
+_ENDINGS = {"damaged": State.DAMAGED, "closed": State.CLOSED}
+_NEXT = {  # by state and event; any other event changes nothing
+    State.WRITING: {"failed": State.FAILING, "refused": State.READ_ONLY, **_ENDINGS},
+    State.FAILING: {"synced": State.WRITING, "refused": State.READ_ONLY, **_ENDINGS},
+    State.READ_ONLY: {"opened": State.FAILING, **_ENDINGS},
+    State.DAMAGED: {"closed": State.CLOSED},
+    State.CLOSED: {},
+}
 
 
 class Medium(Protocol):
@@ -30,17 +47,14 @@ class Medium(Protocol):
     path: Path
     scratch: bool
 
-    @property
-    def redo(self) -> RedoLog | None: ...
-
     def open(self) -> sqlite3.Connection:
         """Raises OSError or sqlite3.Error if it cannot be written, and may then be tried again."""
 
     def open_for_reading(self) -> sqlite3.Connection:
         """The most that a disk which cannot be written still gives, at worst nothing."""
 
-    def synced(self, precious: bool) -> None:
-        """Raises `state_files.Damaged` if the file has turned out to be."""
+    def synced(self, progress: int | None) -> None:
+        """`progress` follows a precious write. Raises `state_files.Damaged` if the file has turned out to be."""
 
     def recover(self) -> None: ...
     def show_fault(self, faulty: bool) -> None: ...
@@ -48,79 +62,80 @@ class Medium(Protocol):
 
 
 class Database:
-    """Reads and writes SQLite in batches or durably, and keeps going while the disk is full or read-only."""
+    """Writes in batches or durably, and keeps going while the disk is full or read-only.
+
+    One thread writes. Others may `peek`, and take turns with it statement by statement.
+    """
 
     def __init__(self, medium: Medium) -> None:
-        self._medium, self.path = medium, medium.path
-        self.fault = ""  # why the last write failed, until a durable one succeeds
-        self._in_durably = self._damaged = False
-        self._waiting: list[Statement] = []
-        self._mark = b""  # of the last commit, if the redo log may follow it
-        self._unlogged: list[Statement] = []  # have been run since, and are not yet in the redo log
-        self._logged = False  # whether the redo log has records that are not committed
+        self._medium, self.path, self.scratch = medium, medium.path, medium.scratch
+        self.state = State.WRITING
+        self.fault = ""  # why writes fail, while they do
+        self.syncs = 0
+        self._turn = threading.RLock()
+        self._waiting: deque[tuple[str, Sequence[object]]] = deque()
+        self._in_durably = False
         self._open()
-        self.from_copy: bool = self.rows("PRAGMA application_id")[0][0] == state_files.COPY_MARK
+        self.from_copy: bool = self.rows("PRAGMA application_id")[0][0] in state_files.COPY_MARKS
+        # SQLite does not sync a commit that has changed no page.
+        self._touch = f"PRAGMA user_version = {self.rows('PRAGMA user_version')[0][0]}"
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        self._run_waiting()
-        try:
+        with self._turn:
+            try:
+                return self.peek(sql, values)
+            except sqlite3.Error as error:
+                raise self._fail(error) from error
+
+    def peek(self, sql: str, values: Any) -> list[Any]:
+        """For any thread. A query that fails raises sqlite3.Error, and does not count against the disk."""
+        with self._turn:
+            self._run_waiting()
             return self._db.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._fail(error) from error
 
     def write(self, sql: str, *values: object) -> None:
         self._waiting.append((sql, values))
-        if self._in_durably or len(self._waiting) >= BATCH:
+        if self._in_durably or len(self._waiting) >= RUN_TOGETHER:
+            with self._turn:
+                self._run_waiting()
+
+    def flush(self) -> None:
+        """Commit the batch without waiting for the disk, so that other programs can read it."""
+        with self._turn:
             self._run_waiting()
-
-    def flush(self, *, routine: bool = False) -> None:
-        """Commit without waiting for the disk: other programs see it, and only a power cut loses it.
-
-        What is `routine` outlasts a kill too, but other programs may not see it until a later commit.
-        """
-        self._run_waiting()
-        if not (routine and self._log(sync=False)):
             try:
-                self._commit(synced=False)
+                self._db.commit()
             except sqlite3.Error as error:
                 self._fail(error)
 
     @contextmanager
-    def durably(self, *, precious: bool = False, routine: bool = False) -> Iterator[None]:
-        """All of the writes inside, or none. A `precious` write is soon followed by a good copy."""
-        self.flush(routine=routine)
-        routine = routine and bool(self._mark)
-        self._reopen()
-        self._in_durably = True
-        try:
-            if not routine:
-                self._sync("FULL")
-            yield
-            wrote = self._db.in_transaction
-            if not routine:
-                self._commit(synced=True)
-            elif not self._log(sync=True):
-                self._commit(synced=False)  # the level of syncing cannot change inside a transaction
-                self._sync_all()
-        except sqlite3.Error as error:
-            raise self._fail(error) from error
-        except BaseException:
-            self._roll_back()
-            raise
-        finally:
-            self._in_durably = False
-            if not self._db.in_transaction:
-                with suppress(sqlite3.Error):
-                    self._sync("NORMAL")
-        if wrote:
-            if self.fault:
-                self.fault = ""
-                self._medium.show_fault(False)
-                log.warning("%s can be written again", self.path)
+    def durably(self, *, precious: bool = False) -> Iterator[None]:
+        """All of the writes inside, or none. A `precious` write is counted, and soon followed by a good copy."""
+        with self._turn:
+            if self.state is State.READ_ONLY:
+                self._db.close()
+                self._open()
+            self.flush()  # the level of syncing cannot change inside a transaction
             try:
-                self._medium.synced(precious)
-            except state_files.Damaged as error:
-                raise self.damaged("it failed the check for a good copy") from error
+                self._in_durably = True
+                self._set_syncing("FULL")
+                self.write(self._touch)
+                yield
+                progress = checks.count_progress(self._db) if precious else None
+                self._db.commit()
+            except sqlite3.Error as error:
+                raise self._fail(error) from error
+            finally:
+                self._in_durably = False
+                with suppress(sqlite3.Error):
+                    self._db.rollback()
+                    self._set_syncing("NORMAL")
+            self._synced(progress)
+
+    def sync(self) -> None:
+        """Make the batch durable. Raises OSError."""
+        with self.durably():
+            pass
 
     def adopt(self) -> None:
         """Inside `durably`: what was a copy is the original from now on."""
@@ -129,102 +144,70 @@ class Database:
 
     def damaged(self, error: Exception | str) -> Failure:
         """Raise the result. The file is set aside as the program ends."""
-        self._damaged = True
+        self._on("damaged")
         return Failure(f"{self.path} is damaged ({error}); start again to go on from its last good copy")
 
     def close(self) -> None:
+        with self._turn:
+            try:
+                if self.state is not State.DAMAGED:
+                    self.flush()
+            finally:
+                self._db.close()
+                if self.state is State.DAMAGED:
+                    with suppress(OSError, sqlite3.Error):
+                        self._medium.recover()
+                self._medium.close(healthy=self.state is State.WRITING)
+                self._on("closed")
+
+    def _on(self, event: str) -> None:
+        self.state = _NEXT[self.state].get(event, self.state)
+
+    def _open(self) -> None:
         try:
-            if not self._damaged:
-                self.flush()
-                if self._medium.redo and not self.fault:  # so that a clean stop leaves its redo log empty
-                    with suppress(sqlite3.Error):
-                        self._sync_all()
-        finally:
-            self._db.close()
-            if self._damaged:
-                with suppress(OSError, sqlite3.Error):
-                    self._medium.recover()
-            self._medium.close(healthy=not (self.fault or self._damaged))
+            self._db = self._medium.open()
+            self._set_syncing("NORMAL")
+            self._on("opened")
+        except (OSError, sqlite3.Error) as error:
+            self._db = self._medium.open_for_reading()
+            self._fail(error)
+            self._on("refused")
 
     def _run_waiting(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        if waiting and not self._in_durably:
-            self._reopen()
         try:
-            if self._logged and not self._db.in_transaction and self._medium.redo:  # it was rolled back
-                redo.replay(self._db, self._medium.redo.read())
-            if waiting and not self._db.in_transaction:
-                self._db.execute("BEGIN")
-            for sql, values in waiting:
-                self._db.execute(sql, values)
-            if self._mark:
-                self._unlogged += waiting
-                if len(self._unlogged) > MOST_UNLOGGED:
-                    self._mark, self._unlogged = b"", []
-        except (OSError, sqlite3.Error) as error:
+            while self._waiting:
+                statement = self._waiting.popleft()
+                if not self._db.in_transaction:
+                    self._db.execute("BEGIN")
+                self._db.execute(*statement)
+        except sqlite3.Error as error:
             failure = self._fail(error)
             if self._in_durably:
                 raise failure from error
 
-    def _log(self, *, sync: bool) -> bool:
-        """Put what has been run in the redo log. False if it has to be committed instead."""
-        if not (self._mark and self._medium.redo) or self._medium.redo.room <= 0:
-            return False
-        if self._unlogged or sync:
-            unlogged, self._unlogged, self._logged = self._unlogged, [], True
-            try:
-                self._medium.redo.append(redo.record(self._mark, unlogged), sync=sync)
-            except OSError:  # the commit will meet the same fault, and report it
-                return False
-        return True
-
-    def _commit(self, *, synced: bool) -> None:
-        if not self._db.in_transaction:
-            return
-        self._mark, self._unlogged = b"", []
-        mark = redo.new_mark(self._db) if self._medium.redo else b""
-        self._db.commit()
-        self._logged = False
-        if synced and self._medium.redo:
-            with suppress(OSError):
-                self._medium.redo.clear()
-                self._mark = mark
-
-    def _sync_all(self) -> None:
-        self._sync("FULL")
-        self._db.execute("BEGIN")
-        self._commit(synced=True)
-
-    def _roll_back(self) -> None:
-        """What the redo log holds is run again before the next statement."""
-        self._mark, self._unlogged = b"", []
-        with suppress(sqlite3.Error):
-            self._db.rollback()
-
-    def _open(self) -> None:
-        try:
-            self._db, self._read_only = self._medium.open(), False
-            self._sync("NORMAL")
-        except (OSError, sqlite3.Error) as error:
-            self._db, self._read_only = self._medium.open_for_reading(), True
-            self._fail(error)
-
-    def _reopen(self) -> None:
-        """A connection that was made on a disk which could not be written stays that way."""
-        if self._read_only:
-            self._db.close()
-            self._open()
-
-    def _sync(self, level: str) -> None:
-        if not self._medium.scratch:
+    def _set_syncing(self, level: str) -> None:
+        if not self.scratch:
             self._db.execute(f"PRAGMA synchronous = {level}")
 
+    def _synced(self, progress: int | None) -> None:
+        self.syncs += 1
+        self._on("synced")
+        if self.fault:
+            self.fault = ""
+            self._medium.show_fault(False)
+            log.warning("%s can be written again", self.path)
+        try:
+            self._medium.synced(progress)
+        except state_files.Damaged as error:
+            raise self.damaged("it failed the check for a good copy") from error
+
     def _fail(self, error: Exception) -> OSError:
+        self._waiting.clear()
         if state_files.is_damage(error):
             raise self.damaged(error) from error
-        self._read_only |= state_files.code_of(error) == sqlite3.SQLITE_READONLY
-        self._roll_back()
-        self._logged &= not self._read_only  # opening it again sees to the redo log
+        self._on("refused" if state_files.code_of(error) == sqlite3.SQLITE_READONLY else "failed")
+        with suppress(sqlite3.Error):
+            self._db.rollback()
         if not self.fault:
             self.fault = f"{self.path.name} cannot be written ({error}); is the disk full or read-only?"
             self._medium.show_fault(True)

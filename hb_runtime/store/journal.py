@@ -4,6 +4,7 @@ import random
 from contextlib import AbstractContextManager
 from typing import Any
 
+from .checks import SET_NAMED
 from .database import Database
 from .plain import pack, unpack
 
@@ -25,16 +26,14 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self.db = database
 
-    def durably(self, *, precious: bool = False, routine: bool = False) -> AbstractContextManager[None]:
-        return self.db.durably(precious=precious, routine=routine)
+    def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
+        return self.db.durably(precious=precious)
 
     def get(self, name: str) -> Any:
         return self._value("SELECT data FROM named WHERE name = ?", name)
 
     def put(self, name: str, data: Any) -> None:
-        self.db.write(
-            "INSERT INTO named VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data", name, pack(data)
-        )
+        self.db.write(SET_NAMED, name, pack(data))
 
     def hold(self, id: int, until: float, data: Any) -> None:
         self.db.write("REPLACE INTO held VALUES (?, ?, ?)", id, until, pack(data))

@@ -17,6 +17,9 @@ if sys.platform != "win32":
     import fcntl
 
 COPY_MARK = 0x636F7079  # the application_id of a copy, so that a program can tell that it starts from one
+RESTORED_MARK = 0x72657374  # takes its place once a program has opened the copy
+COPY_MARKS = (COPY_MARK, RESTORED_MARK)
+MALFORMED = "a checksum is wrong"
 LONGEST_STEM = 220  # bytes; a file's name may have 255, and the endings of copies take the rest
 LONGEST_FOLDER = 255  # bytes
 _OUTSIDE_FAULTS = ("BUSY", "LOCKED", "PERM", "READONLY", "IOERR", "FULL", "CANTOPEN", "PROTOCOL", "NOLFS")
@@ -52,7 +55,7 @@ def uri(path: Path, options: str) -> str:
 
 
 def connect(path: Path, options: str = "mode=rw", timeout: float = 5.0) -> sqlite3.Connection:
-    return sqlite3.connect(uri(path, options), uri=True, isolation_level=None, timeout=timeout)
+    return sqlite3.connect(uri(path, options), uri=True, isolation_level=None, timeout=timeout, check_same_thread=False)
 
 
 def read(path: Path) -> sqlite3.Connection:
@@ -72,7 +75,8 @@ def code_of(error: Exception) -> int:
 
 
 def is_damage(error: Exception) -> bool:
-    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "decode to UTF-8" in str(error)
+    said = any(words in str(error) for words in ("decode to UTF-8", MALFORMED))
+    return said or code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def has_sound_structure(db: sqlite3.Connection, schema: str = "main") -> bool:
@@ -88,7 +92,7 @@ def is_outside_fault(error: Exception) -> bool:
 def lock(path: Path) -> sqlite3.Connection:
     """Hold `path` for this program until the result is closed. Raises Failure, or OSError for the disk's fault."""
     file = beside(path, ".lock")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     if file.exists() and file.stat().st_size:  # it is always empty, unless damaged
         os.truncate(file, 0)
     try:
@@ -138,15 +142,11 @@ def copy(path: Path, target: Path, finish: Callable[[Path], bool] = lambda _: Tr
     """A consistent copy, also of a database in use. `finish` gets it first, and says whether it is sound."""
     partial = beside(target, ".partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)
-        with closing(read(path)) as source:
-            if not has_sound_structure(source):  # VACUUM reports some damage as a full disk
-                raise sqlite3.DatabaseError("it is damaged")
-            source.execute("VACUUM INTO ?", (str(partial.absolute()),))
-        with closing(connect(partial)) as made:
-            mark = f"PRAGMA application_id = {COPY_MARK}"  # its commit syncs the whole file
-            made.executescript(f"PRAGMA journal_mode = OFF; PRAGMA fullfsync = ON; {mark}")
+        target.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with closing(read(path)) as source, closing(connect(new_file(partial))) as made:
+            made.executescript("PRAGMA journal_mode = OFF; PRAGMA fullfsync = ON")
+            source.backup(made)
+            made.executescript(f"PRAGMA journal_mode = DELETE; PRAGMA application_id = {COPY_MARK}")
         if not finish(partial):
             raise sqlite3.DatabaseError("it is damaged")
         partial.replace(target)
@@ -156,6 +156,21 @@ def copy(path: Path, target: Path, finish: Callable[[Path], bool] = lambda _: Tr
         raise (OSError if is_outside_fault(error) else Damaged)(f"cannot copy {path} to {target}: {error}") from error
 
 
+def new_file(path: Path) -> Path:
+    """Empty, and for its owner alone. SQLite gives its logs the mode of their database."""
+    for suffix in ("", "-journal", "-wal", "-shm"):
+        beside(path, suffix).unlink(missing_ok=True)
+    path.touch(0o600)
+    return path
+
+
+def make_private(path: Path) -> None:
+    """A database and its folder. They say when people are at home."""
+    for each in (path, path.parent):
+        with suppress(PermissionError):  # another user's, or a file system without modes
+            each.chmod(each.stat().st_mode & ~0o077)
+
+
 def unused(path: Path, suffix: str) -> Path:
     """A name beside `path` that overwrites nothing."""
     return next(name for number in itertools.count(1) if not (name := beside(path, f"{suffix}-{number}")).exists())
@@ -163,7 +178,7 @@ def unused(path: Path, suffix: str) -> Path:
 
 def move(path: Path, target: Path) -> None:
     """Move a database that nobody has open, with its log."""
-    for suffix in ("-wal", "-shm", "-redo", ""):
+    for suffix in ("-wal", "-shm", "-journal", "-redo", ""):
         if beside(path, suffix).exists():
             beside(path, suffix).replace(beside(target, suffix))
 

@@ -35,10 +35,9 @@ def test_an_agent_that_is_suspended_while_its_rule_hangs_does_not_vote_late():
 
 
 def test_an_agent_keeps_the_labels_that_went_with_the_second_of_two_restores():
-    outcome = simulate(1892)
-    story = "\n".join(outcome.story)
-    assert outcome.failure is None
-    assert story.index("gateway is restored from its good copy") < story.index("gateway is restored from a backup")
+    outcomes = map(simulate, range(SEEDS))
+    twice = next(each for each in outcomes if sum("gateway is restored" in line for line in each.story) > 1)
+    assert twice.failure is None
 
 
 def test_a_seed_repeats_in_another_process(programs):
@@ -52,13 +51,20 @@ def nothing(*_arguments, **_options):
 
 
 BREAKAGES = {
-    "a commit does not wait for the disk": (1, Database, "_sync", lambda db, _: db.rows("PRAGMA synchronous = 1")),
+    "a commit does not wait for the disk": (
+        1,
+        Database,
+        "_set_syncing",
+        lambda db, _: db.rows("PRAGMA synchronous = 1"),
+    ),
     "an agent does not keep the reading of a question": (1, StoredLearner, "keep", nothing),
     "a second truth does not replace the first": (1, Journal, "amend", nothing),
     "a span goes by running time": (1, Spans, "_follow_wall_clock", nothing),
     "a learnt reading is not marked": (1, Journal, "replace_held", nothing),
     "round numbers are not reserved": (2, RoundNumbers, "_reserve", nothing),
-    "an agent saves every five minutes": (2, agent, "SAVE_EVERY", 300),
+    "an agent saves every twenty minutes": (2, agent, "SAVE_EVERY", 1200),
+    "an agent keeps a part in its batch": (2, agent, "SAVE_PART", 300),
+    "a gateway keeps a part in its batch": (2, Database, "sync", nothing),
     "a silent agent is waited for ever": (3, membership, "MISSES", 1000),
     "a stall is not allowed for": (3, VoteCollector, "allow_for_stall", nothing),
     "learning is not done in slices": (3, checkpoints, "SLICE", 1000),

@@ -1,11 +1,9 @@
 """Promise 7: memory and disk are bounded, and an idle agent spares its SD card."""
 
 import gc
-import os
 import sys
 from dataclasses import replace
 from itertools import pairwise
-from threading import current_thread, main_thread
 
 from edge_agent import config as agent_config
 from edge_agent import run as agent
@@ -50,13 +48,13 @@ def test_memory_does_not_grow_with_the_rounds(site):
             site.publish("hb/office/trigger", {"key": f"part-{site.world.now}"})
             site.world.run(1)
         gc.collect()
-        return sys.getallocatedblocks() - len(site.all("decision") + site.all("state"))  # which the test keeps
+        return sys.getallocatedblocks() - sum(len(site.all(leaf)) for leaf in ("decision", "state", "trigger"))  # kept
 
     warm = allocated_after(200)
     assert allocated_after(1200) - warm < 600  # one object left behind by each round would show
 
 
-def test_an_agent_with_ten_second_rounds_syncs_at_most_once_a_minute_and_seldom_commits(site, monkeypatch):
+def test_an_agent_with_ten_second_rounds_syncs_once_in_five_minutes(site):
     statements = []
 
     class Traced(OnDisk):
@@ -70,9 +68,10 @@ def test_an_agent_with_ten_second_rounds_syncs_at_most_once_a_minute_and_seldom_
     config = agent_config.load(site.folder / "agent.toml")
     site.world.start(lambda env: agent.assemble(config, replace(env, medium=Traced)))
     site.publish("room/desk", {"co2": 500})
-    site.world.run(120)
-    saves, statements[:] = [], []
-    monkeypatch.setattr(os, "fsync", lambda _: current_thread() is main_thread() and saves.append(site.world.now))
     site.world.run(HOUR / 2)
-    assert 25 <= len(saves) <= 30 and not [sql for sql, _ in statements if sql == "COMMIT"]
-    assert min(later - earlier for earlier, later in pairwise(saves)) >= 60
+    level, saves = None, []
+    for sql, at in statements:
+        level = sql.split()[-1] if "synchronous" in sql else level
+        saves += [at] if (sql, level) == ("COMMIT", "FULL") and at > 10 else []
+    assert len(saves) == 5 and {at for sql, at in statements if sql == "COMMIT" and at > 10} == set(saves)
+    assert min(later - earlier for earlier, later in pairwise(saves)) >= 300

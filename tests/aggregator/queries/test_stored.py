@@ -1,53 +1,52 @@
 import signal
-import sqlite3
-import time
-from contextlib import closing
 
 import pytest
 
 from aggregator.config import load
 from aggregator.queries import reading
-from hb_runtime.store import redo, state_files
+from aggregator.running.task_runner import TaskRunner
 from tests.support.programs import OFFICE
 from tests.support.rooms import rows
+from tests.support.status import status_of
 from tests.support.waiting import wait_until
 
+UNASKED = '[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"'
+LATEST = "SELECT max(number) FROM rounds"
 
-def test_a_store_that_is_created_while_it_is_being_opened_reads_as_empty(site, programs, monkeypatch):
-    config, connect = load(programs.write("gateway.toml", OFFICE)), sqlite3.connect
 
-    def connect_as_the_gateway_starts(*arguments, **options):
-        monkeypatch.undo()
-        site.gateway(OFFICE)
-        assert (config.state_dir / "tasks" / "office.db").exists()
-        return connect(*arguments, **options)
-
-    monkeypatch.setattr(sqlite3, "connect", connect_as_the_gateway_starts)
-    with reading(config, "office") as db:
+def test_a_task_that_has_never_run_reads_as_empty(programs):
+    with reading(load(programs.write("gateway.toml", OFFICE)), "office") as db:
         assert db.execute("SELECT count(*) FROM labels").fetchone() == (0,)
 
 
-@pytest.mark.parametrize("state", ["running", "stalled", "killed"])
-def test_a_reader_sees_the_rounds_that_a_gateway_has_not_committed(broker, client, programs, state):
-    gateway = programs.gateway(broker, '[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"')
-    path = programs.folder / "state/tasks/office.db"
+def test_the_page_sees_the_batch_without_a_commit_and_a_part_does_not_wait_in_it(site):
+    [runner] = (node for node in site.gateway(UNASKED).nodes if isinstance(node, TaskRunner))
+    runner.set_watched(False)
+    site.run(1)
+    round, path = site.trigger()["round"], site.folder / "state/tasks/office.db"
+    assert site.status()["decision"]["round"] == round and rows(path, LATEST) == [(None,)]
+    round = site.trigger("part-1")["round"]
+    site.run(0.1)
+    assert rows(path, LATEST) == [(round,)]
+
+
+def test_a_reader_outlasts_the_task(site):
+    site.gateway(UNASKED), site.run(1)
+    round = site.trigger()["round"]
+    with reading(site.config, "office") as db:
+        site.world.close()
+        assert db.execute(LATEST).fetchone() == (round,)
+
+
+@pytest.mark.parametrize("stalled", [False, True])
+def test_a_command_has_the_gateway_commit_and_does_not_wait_long_for_a_stalled_one(broker, client, programs, stalled):
+    gateway = programs.gateway(broker, UNASKED)
     programs.agent(broker).wait_for_log("joined")
-
-    def held_back():
-        client.publish("room/desk", {"co2": 500})
-        assert client.answer({"round": client.trigger()["round"], "class": "empty"})["ok"]
-        key = f"part-{time.monotonic()}"
-        client.trigger(key=key)
-        wait_until(lambda: key in str(pending()) or rows(path, f"SELECT 1 FROM rounds WHERE key = '{key}'"))
-        return key in str(pending()) and key
-
-    def pending():
-        with closing(state_files.read(path)) as db:
-            return redo.pending(db, redo.read(path))
-
-    key = wait_until(held_back)
-    if state == "stalled":
+    round = client.trigger()["round"]
+    wait_until(lambda: client.trigger()["round"] > round + 1)
+    assert rows(programs.folder / "state/tasks/office.db", LATEST) == [(None,)]
+    if stalled:
         gateway.send_signal(signal.SIGSTOP)
-    elif state == "killed":
-        gateway.kill(), gateway.wait()
-    assert programs.peek()["decision"]["key"] == key
+    status = status_of(load(programs.folder / "gateway.toml"), "office")
+    gateway.send_signal(signal.SIGCONT)
+    assert status["running"] and (status["decision"] is None if stalled else status["decision"]["round"] > round)

@@ -1,20 +1,23 @@
+import shutil
 import sqlite3
+import stat
+import threading
 from contextlib import closing
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from hb_runtime.errors import Failure
-from hb_runtime.store import journal, plain, redo
+from hb_runtime.store import copies, journal, plain
 from hb_runtime.store.database import Database
 from hb_runtime.store.migrations import migrate
 from hb_runtime.store.on_disk import OnDisk
+from hb_runtime.store.state_files import Damaged
 from tests.support.rooms import rows
 
 FIRST = (journal.TABLES,)
 SECOND = (*FIRST, "ALTER TABLE named ADD COLUMN note TEXT DEFAULT 'new'")
-NAMES = "SELECT name FROM named WHERE name != 'commit'"
+NAMES = "SELECT name FROM named WHERE name != 'progress'"
 
 
 @pytest.fixture
@@ -44,7 +47,7 @@ def test_a_migration_that_fails_changes_nothing(path):
 
 
 def double_the_weights(db):
-    for name, data in db.execute("SELECT name, data FROM named").fetchall():
+    for name, data in db.execute("SELECT name, data FROM named WHERE name = 'weights'").fetchall():
         db.execute("UPDATE named SET data = ? WHERE name = ?", (plain.pack(2 * plain.unpack(data)), name))
 
 
@@ -101,13 +104,66 @@ def test_a_failed_transaction_leaves_nothing(path):
         assert db.rows(NAMES) == [("weights",)]
 
 
-def test_a_sync_reaches_the_medium_on_macos_too(path, monkeypatch):
-    calls = []
-    with closing(Database(OnDisk(path, FIRST))) as db, monkeypatch.context() as patch:
+def test_a_sync_reaches_the_medium_on_macos_too(path):
+    with closing(Database(OnDisk(path, FIRST))) as db:
         assert db.rows("PRAGMA fullfsync") == [(1,)]
-        patch.setattr(redo, "sys", SimpleNamespace(platform="darwin"))
-        patch.setattr(redo, "fcntl", SimpleNamespace(F_FULLFSYNC=51, fcntl=lambda _, code: calls.append(code)), False)
-        for _ in range(2):  # the first is a commit, and the second goes to the redo log
-            with db.durably(routine=True):
-                journal.Journal(db).put("later", 1)
-    assert calls == [51]
+
+
+def test_the_batch_reaches_the_file_with_the_next_durable_write_even_if_that_fails(path):
+    with closing(Database(OnDisk(path, FIRST))) as db:
+        journal.Journal(db).hold(1, 0, "reading")
+        assert journal.Journal(db).held(1) == "reading" and not rows(path, "SELECT id FROM held")
+        with pytest.raises(ZeroDivisionError), db.durably():
+            journal.Journal(db).hold(2, 0, 1), 1 / 0
+        assert rows(path, "SELECT id FROM held") == [(1,)]
+
+
+def killed_after_labels(path, labels, copied):
+    """A folder as a kill leaves it, whose good copy has so many of the labels."""
+    with closing(Database(OnDisk(path, FIRST))) as db:
+        for label in range(1, labels + 1):
+            with db.durably(precious=True):
+                journal.Journal(db).append(label, "reading", "class")
+            for thread in threading.enumerate():
+                if thread.name == "good-copy":
+                    thread.join()
+            if label == copied:
+                copies.checked_copy(path, path.parent / "copy", FIRST)
+        killed = shutil.copytree(path.parent, path.parent / "killed")
+    (killed / "copy").replace(killed / "a.db.good")
+    return killed / "a.db"
+
+
+@pytest.mark.parametrize(("share", "copied", "left"), [(0.0, 15, 15), (0.1, 15, 15), (0.52, 3, 10), (0.999, 15, 19)])
+def test_a_flipped_bit_in_the_log_is_reported_and_costs_no_more_than_it_must(path, caplog, share, copied, left):
+    path = killed_after_labels(path, 20, copied)
+    log = bytearray(path.with_name("a.db-wal").read_bytes())
+    log[int(share * len(log))] ^= 1
+    path.with_name("a.db-wal").write_bytes(log)
+    with closing(Database(OnDisk(path, FIRST))) as db:
+        assert db.from_copy and db.rows("SELECT count(*) FROM entries") == [(left,)]
+    assert "a.db is damaged" in caplog.text and path.with_name("a.db.damaged-1-wal").read_bytes() == log
+    assert rows(path.with_name("a.db.good"), "SELECT count(*) FROM entries")[0][0] >= copied
+
+
+def test_a_kill_alone_is_no_damage(path, caplog):
+    with closing(Database(OnDisk(killed_after_labels(path, 5, 2), FIRST))) as db:
+        assert not db.from_copy and db.rows("SELECT count(*) FROM entries") == [(5,)] and not caplog.text
+
+
+def test_a_good_copy_is_never_replaced_by_one_that_holds_less(path, caplog):
+    older, good = path.read_bytes(), path.with_name("a.db.good")
+    killed_after_labels(path, 5, 5)
+    path.write_bytes(older)
+    with pytest.raises(Damaged):
+        copies.renew(path, good, FIRST)
+    with closing(Database(OnDisk(path, FIRST))) as db:
+        assert db.rows("SELECT count(*) FROM entries") == [(0,)] and "fewer labels" in caplog.text
+    assert rows(path.with_name("a.db.good.orphan-1"), "SELECT count(*) FROM entries") == [(5,)]
+
+
+def test_state_is_for_its_owner_alone_also_where_an_older_release_made_it(path):
+    path.chmod(0o644), path.parent.chmod(0o755)
+    with closing(Database(OnDisk(path, SECOND))):
+        modes = {each.name: stat.S_IMODE(each.stat().st_mode) for each in path.parent.iterdir() if each.stat().st_size}
+    assert len(modes) >= 5 and set(modes.values()) == {0o600} and stat.S_IMODE(path.parent.stat().st_mode) == 0o700
