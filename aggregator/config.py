@@ -19,6 +19,7 @@ from hb_runtime.errors import BadInput
 from hb_runtime.home_assistant.server import NO_TABLE, Server, ServerTable, check_entity
 from hb_runtime.mqtt.broker import Broker, secret
 from hb_runtime.program_file import ProgramFile
+from protocol.public import UNKNOWN
 from protocol.spec import LEARNER_NAMES, USER_LEARNER
 from protocol.topics import DEFAULT_PREFIX, Topics, check_filter, check_name, check_prefix
 
@@ -158,6 +159,9 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
     settings = convert(table, TaskSettings)
     with inside("classes"):
         check_classes(settings.classes)
+        if name := settings.class_named(UNKNOWN):
+            way_out = f'give the class another name, and keep any labels with formerly.NEW = "{name}"'
+            raise ValueError(f'"{name}" is the state of a task that does not know; {way_out}')
     if settings.preset and isinstance(table, dict):
         settings = convert(
             presets.overridden(presets.settings_of(settings.preset, settings.classes), table), TaskSettings

@@ -126,6 +126,11 @@ class TaskStore(journal.Journal):
             return self._first("WHERE number >= ? ORDER BY number DESC", self._newest)
         return self._first("WHERE key = ? ORDER BY number DESC", key)
 
+    def earlier_part(self, key: str, decided_by: float, opened_by: float) -> Round | None:
+        """The latest round with this key that had a decision by one running time, or was opened by the other."""
+        where = "WHERE key = ? AND at <= iif(decision IS NULL, ?, ?) ORDER BY number DESC"
+        return self._first(where, key, opened_by, decided_by)
+
     def latest_round_by(self, wall: float) -> Round | None:
         return self._first("WHERE wall <= ? ORDER BY wall DESC", wall)
 
@@ -134,7 +139,8 @@ class TaskStore(journal.Journal):
         return before, self._first("WHERE number > ? ORDER BY number", number)
 
     def teachable_near(self, wall: float, start: float, end: float, now: float) -> Round | None:
-        held = "WHERE wall BETWEEN ? AND ? AND decision IS NOT NULL AND (SELECT until FROM held WHERE id = number) >= ?"
+        held = "WHERE wall BETWEEN ? AND ? AND (decision NOTNULL OR confidence > 0)"
+        held += " AND (SELECT until FROM held WHERE id = number) >= ?"
         sides = (
             self._first(f"{held} ORDER BY wall DESC", start, wall, now),
             self._first(f"{held} ORDER BY wall", wall, end, now),
@@ -152,7 +158,7 @@ class TaskStore(journal.Journal):
         self._change_round(number, open_until=None, **({} if moved_to is None else {"moved_to": moved_to}))
 
     def add_label(self, label: Label, replaces: int | None, wall: float, spot_check: bool) -> None:
-        row = with_checksum(*msgspec.structs.astuple(label), replaces, wall, spot_check)
+        row = with_checksum(*msgspec.structs.astuple(label)[:5], replaces, wall, spot_check)
         self.db.write("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
         self._change_round(label.round, kept=int(Kept.LABELLED))
 

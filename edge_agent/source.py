@@ -13,6 +13,7 @@ class Sample(NamedTuple):
     reason: str = ""  # why it is empty; this goes to the gateway, so it names sensors and never their values
     pending: bool = False  # a measurement under the round's key has yet to arrive, and is worth waiting for
     events: Sequence[Event] = ()  # the changes since the round before, oldest first
+    measured_ago: float | None = 0.0  # the age of the part's oldest measurement, or None if one is missing
 
 
 class Source(Protocol):

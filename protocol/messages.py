@@ -33,6 +33,7 @@ Time = Annotated[float, Meta(ge=0, le=1e15)]
 Key = Annotated[str, Meta(max_length=limits.KEY_LENGTH)]
 Reason = Annotated[str, Meta(max_length=limits.REASON_LENGTH)]
 Health = Literal["ok", "never-heard", "silent", "unreadable", "stuck"]
+Baseline = Literal["", "normal", "repaired"]  # a person's word that a machine's baseline is to widen, or start afresh
 
 
 class Message(Struct, array_like=True, frozen=True):
@@ -73,6 +74,7 @@ class Reply(Message, tag=3, frozen=True):
     vote: Vote | None
     reason: Reason = ""  # for abstaining
     pending: Number = 0
+    unmeasured: bool = False  # one of its sensors has no measurement of this part
 
 
 class Here(Message, tag=4, frozen=True):
@@ -126,6 +128,7 @@ class Welcome(Message, tag=11, frozen=True):
     spec: TaskSpec
     applied: Number  # the last label on which both sides agree
     questions: tuple[tuple[Number, Time], ...]  # round and expiry of each open one
+    replaced_after: Number = 0  # the last round before an agent of this name came back with other state
 
 
 class Open(Message, tag=12, frozen=True):
@@ -138,6 +141,7 @@ class Open(Message, tag=12, frozen=True):
     keep_until: Time  # how long an answer about this round is taken
     clock: Time  # the task's age in budget intervals
     labels: Number  # how many there are
+    max_age: Time | None = None  # an older measurement under this key is of an earlier part
 
 
 class Keep(Message, tag=13, frozen=True):
@@ -156,6 +160,7 @@ class Label(Struct, array_like=True, frozen=True):
     round: Number
     opened_by: Number  # the run that opened the round
     truth: str | None  # None withdraws
+    baseline: Baseline = ""
 
 
 class Labels(Message, tag=14, frozen=True):

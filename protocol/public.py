@@ -14,9 +14,14 @@ from .durations import Duration
 from .errors import BadMessage
 
 Why = Literal["exploring", "spot-check", "all"]
+Code = Literal[
+    "no-agent", "no-vote", "untaught", "unmeasured", "rule", "fault", "miss-rate", "only-taught", "overruled"
+]
 Outcome = Literal["learnt", "repeated", "corrected", "withdrawn", "skipped", "planned", "stopped"]
 Refusal = Literal["malformed", "unknown-class", "unknown-round", "too-old", "not-stored", "busy"]
 AnswerId = Annotated[str, Meta(max_length=limits.KEY_LENGTH)] | int
+
+UNKNOWN = "unknown"  # the state of a task that does not know
 
 encode = msgspec.json.encode
 
@@ -35,6 +40,7 @@ class Decision(Struct):
     asked: bool
     reason: str | None
     unusual: float = 0.0
+    code: Code | None = None  # of the reason, whose words may change
 
 
 class Change(Struct):

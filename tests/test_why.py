@@ -53,7 +53,9 @@ def asker(site):
             site.world.listen(topics.from_agent(name), heard.append)
             site.publish(topics.to_agent(name), codec.encode(request))
             site.run(0.1)
-            [replies[name]] = [each for each in map(codec.from_agent, heard) if isinstance(each, Explanation)]
+            for each in map(codec.from_agent, heard):
+                if isinstance(each, Explanation):
+                    replies[name] = each
         return replies
 
     return ask
@@ -245,7 +247,7 @@ def test_the_past_is_the_reason_when_it_outweighs_the_votes(site):
     assert decision["reason"] == "the last label outweighs the votes"
     found = why(site, decision, "office")
     assert found.remarks[0] == 'The votes favoured "empty".'
-    assert found.agents["desk"].share == -1 and "too old" in found.agents["desk"].note
+    assert found.agents["desk"].share == -1 and "did not reply" in found.agents["desk"].note
 
 
 def test_a_limit_on_misses_is_the_reason_for_an_early_call(site):

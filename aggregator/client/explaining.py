@@ -9,7 +9,6 @@ from msgspec import Struct, field
 
 from aggregator import queries
 from aggregator.config import Config
-from aggregator.core.engine import A_GUESS
 from aggregator.core.records import Round
 from aggregator.core.settings import TaskSettings
 from aggregator.queries import influence
@@ -104,7 +103,7 @@ def remarks(round: Round, settings: TaskSettings) -> list[str]:
         found.append(f'The votes favoured "{favoured}".')
         drawn = settings.fuser == "hedge"
         reason = reason or ("this fuser draws one agent's vote by weight" if drawn else "the fuser chose otherwise")
-    if reason == A_GUESS:
+    if reason and detail.code == "untaught":
         found.append(f"{reason.capitalize()}.")
     elif reason:
         found.append(f'It decided "{round.decision}": {reason}.')

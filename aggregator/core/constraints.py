@@ -1,5 +1,7 @@
 """What the user knows for certain, and no vote can overrule: rules that always hold, and required agents."""
 
+from collections.abc import Collection
+
 from protocol.votes import Votes
 
 from .settings import TaskSettings
@@ -13,8 +15,16 @@ def binding_rule(settings: TaskSettings, votes: Votes) -> tuple[int, str, str] |
     return None
 
 
-def missing_agents(settings: TaskSettings, class_: str, votes: Votes) -> str | None:
-    """Why this class cannot be decided, if an agent that it requires has not voted."""
-    if missing := [agent for agent in settings.requires.get(class_, ()) if agent not in votes]:
-        return f'"{class_}" requires a vote from {", ".join(missing)}, and there was none'
-    return None
+def missing_agents(
+    settings: TaskSettings, class_: str, votes: Votes, unmeasured: Collection[str], *, by_rule: bool
+) -> str | None:
+    """Why this class cannot be decided, if an agent that it requires has not voted on all that it measures.
+
+    Unless `requires` says otherwise, a part needs every station. A fault needs only the one that found it.
+    """
+    if class_ in settings.requires:
+        missing = [agent for agent in settings.requires[class_] if agent not in votes or agent in unmeasured]
+    else:
+        is_fault = class_ != settings.normal if settings.normal else by_rule and class_ != settings.classes[0]
+        missing = [] if is_fault else sorted(unmeasured)
+    return f'"{class_}" requires a vote from {", ".join(missing)}, and a measurement is missing' if missing else None

@@ -1,6 +1,6 @@
 """The round itself, for the live gateway, replay and `hb_lab.offline`: votes go in, and a decision comes out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +10,13 @@ from aggregator.asking.policy import Asker
 from aggregator.fusion import Ensemble, Fused
 from hb_maths.model import Memo, Plain
 from protocol import limits
-from protocol.public import Why
+from protocol.public import Code, Why
 from protocol.votes import Votes
 
 from .constraints import binding_rule, missing_agents
 from .settings import TaskSettings
 
-A_GUESS = "this is a guess: no label or rule has taught the class yet"
+UNTAUGHT = "no label or rule has taught the class yet, so it could only guess"
 HOLD_BACK = 0.25  # budget intervals for which an open question of a timed task holds back the next
 
 
@@ -31,6 +31,7 @@ class Verdict:
     memo: Memo = None
     asker_memo: Memo = None
     binding: bool = False  # a rule that always holds, or a required agent, has settled it
+    code: Code | None = None  # of the reason
 
 
 class DecisionEngine:
@@ -72,25 +73,34 @@ class DecisionEngine:
         self._waking = 0.0
         return self.asker.bucket.clock
 
-    def decide(self, votes: Votes, abstained: Mapping[str, str], *, may_ask: bool = True) -> Verdict:
-        """`may_ask` is false when nobody could answer, or somebody has. Follow a question up with `asked`."""
+    def decide(
+        self, votes: Votes, abstained: Mapping[str, str], *, may_ask: bool = True, unmeasured: Collection[str] = ()
+    ) -> Verdict:
+        """`may_ask` is false when nobody could answer, or somebody has. Follow a question up with `asked`.
+
+        `unmeasured` has the agents that lack a measurement of the round's part.
+        """
         may_ask = may_ask and not (self._quiet or self.paused)
         if not votes:
             why: Why | None = "all" if may_ask and self.budget == "all" else None
-            return Verdict(None, None, _why_no_decision(abstained), why)
+            return Verdict(None, None, _why_no_decision(abstained), why, code="no-vote" if abstained else "no-agent")
         ensemble = self._ensemble()
         fused, memo = ensemble.decide(votes)
         if bound := binding_rule(self._settings, votes):
             (fused.choice, fused.reason, fused.by), fused.guess = bound, False
-            fused.probs = np.eye(len(fused.probs))[fused.choice]
+            fused.probs, fused.code = np.eye(len(fused.probs))[fused.choice], "rule"
         if may_ask:
             why, asker_memo = self.asker.ask(fused, votes, ensemble.threshold, may_choose=not self._is_held_back())
         else:
             why, asker_memo = None, self.asker.follow(fused, votes)
         class_ = self._settings.classes[fused.choice]
-        if missing := missing_agents(self._settings, class_, votes):
-            return Verdict(None, fused, missing, why, memo, asker_memo, binding=True)
-        return Verdict(class_, fused, A_GUESS if fused.guess else fused.reason, why, memo, asker_memo, bool(bound))
+        if missing := missing_agents(self._settings, class_, votes, unmeasured, by_rule=bool(bound)):
+            return Verdict(None, fused, missing, why, memo, asker_memo, binding=True, code="unmeasured")
+        if fused.guess:
+            guess = class_ if ensemble.keeps_guesses else None
+            return Verdict(guess, fused, UNTAUGHT, why, memo, asker_memo, code="untaught")
+        code = fused.code or ("fault" if fused.by else "overruled" if fused.reason else None)
+        return Verdict(class_, fused, fused.reason, why, memo, asker_memo, bool(bound), code)
 
     def asked(self, round: int, opened_at: float | None = None) -> list[int]:
         """A question has gone out. Returns the rounds whose questions it closes."""

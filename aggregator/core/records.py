@@ -7,7 +7,8 @@ from msgspec import Struct, to_builtins
 
 from hb_maths.checkpoints import Storage
 from protocol.messages import Label
-from protocol.public import Receipt, Why
+from protocol.public import Code, Receipt, Why
+from protocol.votes import Condition
 
 
 class Kept(IntEnum):
@@ -26,6 +27,7 @@ class StoredVote(Struct, array_like=True):
     exploring: bool
     weight: float
     interval: tuple[float, float] | None = None
+    condition: Condition | None = None
 
 
 class Detail(Struct, array_like=True, omit_defaults=True):
@@ -40,6 +42,7 @@ class Detail(Struct, array_like=True, omit_defaults=True):
     unusual: float = 0.0  # the most that any agent's readings were, in standard deviations
     state: str | None = None  # what the `state` topic went on saying, if not the decision
     by: str | None = None  # the agent whose alarm or rule alone settled it
+    code: Code | None = None  # of the reason
 
 
 class Round(Struct):
@@ -53,7 +56,7 @@ class Round(Struct):
     key: str | None
     kept: Kept
     decision: str | None
-    confidence: float
+    confidence: float  # of the likeliest class, even if that was not decided; 0 without votes
     detail: Detail
     why: Why | None = None
     open_until: float | None = None  # while its question is open
@@ -89,6 +92,7 @@ class Store(Storage, Protocol):
     def put_round(self, round: Round) -> None: ...
     def round(self, number: int) -> Round | None: ...
     def latest_round(self, key: str | None = None) -> Round | None: ...
+    def earlier_part(self, key: str, decided_by: float, opened_by: float) -> Round | None: ...
     def latest_round_by(self, wall: float) -> Round | None: ...
     def teachable_near(self, wall: float, start: float, end: float, now: float) -> Round | None: ...
     def rounds_around(self, number: int) -> tuple[Round | None, Round | None]: ...

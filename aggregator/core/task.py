@@ -212,7 +212,8 @@ class TaskCore:
             self._rounds.numbers.skip_to(hello.last_round + 1)
             questions = tuple((number, each.open_until or 0.0) for number, each in self._questions.open.items())
             task = context.run, context.now, context.settings.spec
-            context.tell(name, Welcome(hello.session, hello.nonce, *task, applied, questions))
+            replaced_after = self._membership.members[name].wiped_after
+            context.tell(name, Welcome(hello.session, hello.nonce, *task, applied, questions, replaced_after))
 
     def _from_gateway(self, _topic: str, payload: bytes, retained: bool) -> None:
         if retained:

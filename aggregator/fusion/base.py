@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from hb_maths.model import Memo, Model, Probs
+from protocol.public import Code
 from protocol.spec import TaskSpec
 from protocol.votes import Votes
 
@@ -16,6 +17,7 @@ class Fused:
     choice: int  # usually the likeliest class, but Hedge draws it and a miss-rate limit may move it
     weights: dict[str, float] = field(default_factory=dict)  # each agent's share of this round's say
     reason: str | None = field(default=None, kw_only=True)  # for the choice, where the votes do not explain it
+    code: Code | None = field(default=None, kw_only=True)  # of that reason
     by: str | None = field(default=None, kw_only=True)  # the agent whose alarm or rule alone has settled it
     guess: bool = field(default=False, kw_only=True)  # no label and no rule has taught the chosen class
 

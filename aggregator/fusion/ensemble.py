@@ -19,6 +19,8 @@ class Ensemble(Model):
         self.version, self._spec, self._fuser_key = fuser.version, fuser.spec, f"fuser {fuser_name}"
         self._parts: dict[str, Model] = {"clusters": clusters, self._fuser_key: fuser, "threshold": threshold}
         self._labelled: set[int] = set()
+        # The paper's method explores by guessing, and a user's fuser may know better: their choice stands, as a guess.
+        self.keeps_guesses = self._spec.learner == "uniform" or isinstance(fuser, GuardedModel)
 
     def decide(self, votes: Votes) -> tuple[Fused, Memo]:
         heard, clusters_memo = self.clusters.filter(votes)
@@ -31,15 +33,15 @@ class Ensemble(Model):
         called, threshold_memo = self.threshold.choose(fused)
         if called != fused.choice:
             fused.choice, fused.reason, fused.by = called, "called early, to keep its misses under the limit", None
+            fused.code = "miss-rate"
         return fused, [clusters_memo, fuser_memo, threshold_memo]
 
     def _prefer_taught(self, fused: Fused, votes: Votes) -> None:
         """A class is taught if it has a label here, or if an agent names it on the strength of a label or a rule."""
         taught = self._labelled | {vote.choice for vote in votes.values() if not vote.is_guess}
-        # The paper's method explores by guessing, and a user's fuser may know better: their choice stands, as a guess.
-        keeps_choice = self._spec.learner == "uniform" or isinstance(self.fuser, GuardedModel)
-        if taught and fused.choice not in taught and not keeps_choice:
+        if taught and fused.choice not in taught and not self.keeps_guesses:
             fused.choice, fused.reason = max(sorted(taught), key=fused.probs.item), "no likelier class has been taught"
+            fused.code = "only-taught"
         fused.guess = fused.choice not in taught
 
     def learn(self, memo: Memo, y: int) -> None:

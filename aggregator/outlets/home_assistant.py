@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from aggregator.core.rounds.debouncer import UNKNOWN
 from hb_runtime.loop import Handler
+from protocol.public import UNKNOWN
 from protocol.topics import Send, Topics
 
 DISCOVERY = "homeassistant"  # Home Assistant's default discovery prefix

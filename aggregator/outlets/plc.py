@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from aggregator.config import Config
-from aggregator.core.engine import A_GUESS
 from aggregator.running.task_runner import TaskRunner
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.devices import DeviceDown, back_off
@@ -63,7 +62,7 @@ class _Output:
         if self._settings.key:
             decision = msgspec.json.decode(payload, type=Decision)
             if decision.key is not None:
-                known = None if decision.reason == A_GUESS else decision.class_  # a line must not act on a guess
+                known = None if decision.code == "untaught" else decision.class_  # a line must not act on a guess
                 self._show(self._codes.get(known or "", UNKNOWN), decision.key)
             elif self._about_a_part:
                 self._show(self._state, None)

@@ -4,6 +4,7 @@ Models and agents know a class by its first name for good. What people read is s
 rewrites that. The store notes, by first name, the name that it has each class under.
 """
 
+import json
 import shlex
 from collections.abc import Iterable, Mapping
 
@@ -50,3 +51,18 @@ def follow_renames(config: Config, task: str, store: TaskStore) -> None:
             store.rename_classes(new)
     except OSError as error:
         raise Failure(f'the task "{task}" cannot rename its classes: {error}') from error
+
+
+def check_plc_codes(config: Config, task: str, store: TaskStore) -> None:
+    """Without `codes`, a PLC gets each class's place in the list. Raises BadInput if one has moved."""
+    plc, latest = config.plcs.get(task), store.latest_round()
+    if not (plc and latest) or plc.codes:
+        return
+    classes, before = config.tasks[task].classes, latest.detail.classes
+    if any(old != new and (old in classes or new in before) for old, new in zip(before, classes, strict=False)):
+        codes = {name: code for code, name in enumerate(dict.fromkeys((*before, *classes)), 1) if name in classes}
+        line = ", ".join(f"{json.dumps(name, ensure_ascii=False)} = {code}" for name, code in codes.items())
+        raise BadInput(
+            f"{config.path}: task.{task}.classes: the new order would change the numbers that the PLC gets; "
+            f"to keep them, add plc.codes = {{ {line} }}"
+        )

@@ -18,7 +18,7 @@ from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_runtime.environment import Environment
 from hb_runtime.store import readers, warm_start
 
-from .class_names import follow_renames
+from .class_names import check_plc_codes, follow_renames
 
 SHOW_AFTER = 0.05  # seconds from a change until readers see it
 SHOW_RATE = 25  # tasks that a gateway shows in a second, at most; a showing may need a commit
@@ -38,6 +38,7 @@ class TaskRunner:
         if settings.start_from and settings.start_from != name and warm_start.is_new(self._store):
             _copy_learnt(path_of(config.state_dir, settings.start_from), self._store)
         follow_renames(config, name, self._store)
+        check_plc_codes(config, name, self._store)
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw(), env.now)
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)

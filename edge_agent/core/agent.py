@@ -239,9 +239,11 @@ class Agent:
         if self._has_stalled(give_up, now):
             return
         sample = self._source.sample(opening.key, now)
+        if opening.max_age is not None and (sample.measured_ago or 0) > opening.max_age:
+            sample = Sample({}, "its measurement is of an earlier part with this key", True, measured_ago=None)
         if sample.reading and self._only_when and not (holds := self._only_when.holds(sample.reading)):
             reason = "only_when lacks a sensor's value" if holds is None else "only_when does not hold"
-            sample = Sample({}, reason, sample.pending)
+            sample = sample._replace(reading={}, reason=reason)
         if sample.pending and now < give_up:
             self._waiting[opening.round] = opening, give_up
         elif sample.reading:
@@ -249,7 +251,9 @@ class Agent:
             self._vote_when_ruled(now)
         else:
             reason = sample.reason[: limits.REASON_LENGTH]
-            self._say(Reply(*self._progress(), opening.round, None, reason, self.labels_pending))
+            self._say(
+                Reply(*self._progress(), opening.round, None, reason, self.labels_pending, sample.measured_ago is None)
+            )
 
     def _vote_when_ruled(self, now: float) -> None:
         """In the order of the readings, each as soon as its rules have returned or its time is up."""
@@ -262,7 +266,9 @@ class Agent:
             opening, sample, opinions = first.opening, first.sample, self._learner.rules.finish(first.calls)
             vote, memo = self._learner.vote(opening, sample.reading, sample.events, opinions)
             if not self._has_stalled(first.give_up, now):  # the reading was taken in time, and is kept in any case
-                self._say(Reply(*self._progress(), opening.round, vote, pending=self.labels_pending))
+                self._say(
+                    Reply(*self._progress(), opening.round, vote, "", self.labels_pending, sample.measured_ago is None)
+                )
             self._learner.remember(opening, sample.reading, memo, opinions)
             self._save_at = min(self._save_at, now + (SAVE_EVERY if opening.key is None else SAVE_PART))
 

@@ -9,6 +9,8 @@ from protocol.documents import as_key
 
 from .base import Status, Value
 
+LONG_AGO = 1e9  # seconds; a measurement of unknown age must not pass for that of a later part with its key
+
 
 class KeyedHistory:
     """Keeps one sensor's latest measurements, each under the key of its part."""
@@ -44,4 +46,4 @@ class KeyedHistory:
     def load(self, state: Plain, now: float, downtime: float | None) -> None:
         if downtime is not None or self._max_age == math.inf:
             for key, value, age in state[-self._keep :]:
-                self._kept[sys.intern(key)] = (value, now - (downtime or 0.0) - age)
+                self._kept[sys.intern(key)] = (value, now - (LONG_AGO if downtime is None else downtime) - age)

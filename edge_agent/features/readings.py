@@ -30,7 +30,7 @@ class Readings:
 
     def sample(self, key: str | None, now: float) -> Sample:
         reading: dict[str, Value] = {}
-        reasons, pending = [], False
+        reasons, ages, pending = [], [], False
         for sensor in self.sensors:
             status = sensor.status(key, now)
             for suffix, value in status.values.items():
@@ -38,12 +38,15 @@ class Readings:
             if status.why:
                 reasons.append(f"{sensor.name}: {status.why}")
             pending |= status.pending
+            if sensor.settings.keep:
+                ages.append(status.age if status.values else None)
         events = self._take_events(key, pending)
+        measured_ago = None if None in ages else max(filter(None, ages), default=0.0)
         if reading:
-            return Sample(reading, "", pending, events)
+            return Sample(reading, "", pending, events, measured_ago)
         if len(reasons) > NAMED_IN_REASON:
             reasons[NAMED_IN_REASON:] = [f"and {len(reasons) - NAMED_IN_REASON} more"]
-        return Sample(reading, "; ".join(reasons) or "no sensors", pending, events)
+        return Sample(reading, "; ".join(reasons) or "no sensors", pending, events, measured_ago)
 
     def dump(self, now: float, wall: float, *, stopping: bool) -> Plain:
         kept = {each.name: [each.fingerprint, past] for each in self.sensors if (past := each.dump(now, stopping))}

@@ -120,3 +120,23 @@ def test_a_rename_that_would_lose_labels_is_refused(site, low, high, formerly, w
     with pytest.raises(BadInput) as refusal:
         gateway(site, low, high, formerly)
     assert way_out in refusal.value.message
+
+
+def test_a_class_named_unknown_is_refused_and_can_be_renamed(site):
+    with pytest.raises(BadInput, match=r'formerly.NEW = "Unknown"'):
+        gateway(site, low="Unknown")
+    gateway(site, low="stranger", formerly='stranger = "Unknown"'), site.agent(AGENTS)
+    play(site, range(30), low="stranger")
+    assert "stranger" in site.all("state")
+
+
+def test_an_order_of_classes_that_would_change_a_plc_s_numbers_is_refused(site):
+    task = '[task.pump]\nclasses = {}\nplc.modbus = "tcp://127.0.0.1"\nplc.state = 1\n'
+    for classes in (["ok", "fault"], ["ok", "fault", "dry"]):
+        running = site.gateway(task.format(classes))
+        site.trigger(), site.world.stop(running)
+    with pytest.raises(BadInput, match="PLC") as refusal:
+        site.gateway(task.format(["fault", "ok", "dry"]))
+    codes = refusal.value.message.partition("add ")[2]
+    assert codes == 'plc.codes = { "ok" = 1, "fault" = 2, "dry" = 3 }'
+    site.gateway(task.format(["fault", "ok", "dry"]) + codes)

@@ -242,7 +242,7 @@ def test_a_round_that_waits_for_a_measurement_keeps_its_changes():
     assert bench.readings.sample("17", 1).pending
     assert bench.readings.sample("18", 1).events == ()
     bench.send(2, {"id": 17, "w": 5})
-    assert bench.readings.sample("17", 2) == ({"door": 1, "w": 5}, "", False, (("door", 1),))
+    assert bench.readings.sample("17", 2)[:4] == ({"door": 1, "w": 5}, "", False, (("door", 1),))
 
 
 ALL_SORTS = """

@@ -64,7 +64,7 @@ def simulate(site, seed):
     assert [each["class"] for each in reasons] == ["bad", "bad", None]
     guide = (GUIDES / "inspection.md").read_text("utf-8")
     assert all(re.split(r", \d", each["reason"])[0] in guide for each in reasons), reasons
-    assert line.part(silent="line/scale")["class"] is not None
+    assert line.part(silent="line/scale")["class"] is None
     return first[50:], second, line.caught(500, "length")
 
 

@@ -64,7 +64,7 @@ def test_a_task_decides_and_asks_as_replay_does(office, overrides):
     task, ours = Task(CLASSES, {"co2": ["co2"], "lux": ["lux"]}, overrides=overrides), []
     for row in office:
         decision = task.predict(row)
-        ours.append((decision.class_, decision.asked))
+        ours.append((decision.class_ or "", decision.asked))
         if decision.asked:
             task.learn(decision, row["label"])
     assert ours == [(line["decision"], line["asked"] == "1") for line in lines]
@@ -88,7 +88,7 @@ def test_a_timed_task_asks_alike_live_in_replay_and_offline(office, site):
         site.publish("room", row["co2"])
         site.run(60)
         live.append(site.last("decision"))
-    assert [(each.class_, each.asked) for each in offline] == [
+    assert [(each.class_ or "", each.asked) for each in offline] == [
         (each["decision"], each["asked"] == "1") for each in lines
     ]
     for asked in ([each.asked for each in offline], [each["asked"] for each in live]):

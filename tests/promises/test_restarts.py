@@ -33,7 +33,7 @@ def test_clean_stops_do_not_change_the_decisions(tmp_path, settings):
             return [decision | {"time": None} for decision in made]
 
     unbroken = decisions(stops=False)
-    assert {each["class"] for each in unbroken} == {"empty", "occupied"}
+    assert {each["class"] for each in unbroken} - {None} == {"empty", "occupied"}
     assert decisions(stops=True) == unbroken
 
 

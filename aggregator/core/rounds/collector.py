@@ -18,6 +18,8 @@ from .numbers import RoundNumbers
 
 SAMPLE_EVERY = 60.0  # seconds between the timed rounds that outlast thinning
 UNTHINNED = 3600.0  # seconds for which every timed round can be labelled
+REPEATED = 2.0  # seconds after a part's deadline in which its key is taken for the same trigger, sent twice
+MEASURED_AGAIN = 3600.0  # seconds for which a part that got no decision may come back under its key
 REMEMBERED = 100  # closed rounds in which a reply still counts as a sign of life
 STALL = 0.1  # seconds past a deadline which show that the gateway was held up
 GRACE = 0.5  # seconds that it then takes, at most, to read the votes that came meanwhile
@@ -37,6 +39,7 @@ class OpenRound:
     awaited: set[str]
     votes: dict[str, Vote] = field(default_factory=dict)
     abstained: dict[str, str] = field(default_factory=dict)
+    measured: set[str] = field(default_factory=set)  # the agents that have replied, and lack no measurement
     answers: list[Answer] = field(default_factory=list)  # that came before the decision
     extended: bool = False  # after a stall, which is allowed for once
 
@@ -68,7 +71,7 @@ class VoteCollector:
         else:
             kept, keep_for = Kept.TIMED, min(UNTHINNED, teaching.keep_timed)
         number, now = self.numbers.take(), context.now
-        context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, context.labels))
+        context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, context.labels, self._max_age(key)))
         deadline = self._deadlines[number] = now + context.settings.deadline
         if len(self._deadlines) > REMEMBERED + len(self.open):
             del self._deadlines[next(iter(self._deadlines))]
@@ -94,6 +97,8 @@ class VoteCollector:
                 round.votes[name] = vote
             else:
                 round.abstained[name] = member.reason
+            if not reply.unmeasured:
+                round.measured.add(name)
             round.awaited.discard(name)
             self._note_if_complete(round)
 
@@ -123,6 +128,15 @@ class VoteCollector:
         for name in round.awaited & self._membership.members.keys():
             self._membership.members[name].missed += 1
         return round
+
+    def _max_age(self, key: str | None) -> float | None:
+        """Keys are used again, so what was measured before an earlier part's round does not count for this one."""
+        context = self._context
+        if key is None or context.settings.lockstep:
+            return None
+        closed_by = context.now - context.settings.deadline
+        earlier = context.store.earlier_part(key, closed_by - REPEATED, closed_by - MEASURED_AGAIN)
+        return closed_by - earlier.at if earlier else None
 
     def _note_if_complete(self, round: OpenRound) -> None:
         if not round.awaited:

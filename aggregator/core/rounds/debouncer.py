@@ -3,8 +3,6 @@
 from aggregator.core.context import Context
 from protocol import public
 
-UNKNOWN = "unknown"
-
 
 class Debouncer:
     """Publishes `state`, which stands until no decision has backed it for `hold`. A new one needs `min_confidence`."""
@@ -38,7 +36,7 @@ class Debouncer:
                 self._tell_of_change(backed)
 
     def announce(self) -> None:
-        self._context.send(self._context.topics["state"], (self.state or UNKNOWN).encode(), qos=1, retain=True)
+        self._context.send(self._context.topics["state"], (self.state or public.UNKNOWN).encode(), qos=1, retain=True)
 
     def _tell_of_change(self, class_: str) -> None:
         change, self._last_class = public.Change(class_, self._last_class), class_

@@ -9,10 +9,10 @@ from aggregator.core.report import Latency
 from aggregator.core.session.membership import Membership
 from aggregator.core.settings import DAY
 from protocol import public
-from protocol.public import Decision
+from protocol.public import UNKNOWN, Decision
 
 from .collector import OpenRound
-from .debouncer import UNKNOWN, Debouncer
+from .debouncer import Debouncer
 from .questions import Questions
 from .stored_ensemble import StoredEnsemble
 
@@ -37,16 +37,20 @@ class Decisions:
         if abstained or closed.awaited:
             abstained = dict(sorted((abstained | dict.fromkeys(closed.awaited, "no reply by the deadline")).items()))
         engine.set_time(context.now, context.wall())
-        verdict = engine.decide(votes, abstained, may_ask=not (context.store.fault or closed.answers))
+        may_ask = not (context.store.fault or closed.answers)
+        verdict = engine.decide(votes, abstained, may_ask=may_ask, unmeasured=self._unmeasured(closed))
         detail, confidence = Detail(context.settings.classes, (), {}, abstained, [], verdict.reason), 0.0
+        detail.code = verdict.code
         if fused := verdict.fused:
             detail.probs, detail.left_out = tuple(fused.probs.tolist()), list(self._stored.ensemble.clusters.left_out)
             detail.votes = {
-                agent: StoredVote(vote.probs, vote.exploring, float(fused.weights.get(agent, 0)), vote.interval)
+                agent: StoredVote(
+                    vote.probs, vote.exploring, float(fused.weights.get(agent, 0)), vote.interval, vote.condition
+                )
                 for agent, vote in votes.items()
             }
             detail.unusual = max(vote.unusual for vote in votes.values())
-            confidence = detail.probs[fused.choice] if verdict.class_ else 0.0
+            confidence = detail.probs[fused.choice] if verdict.class_ else max(detail.probs)
         self.count += 1
         round = Round(
             *(closed.number, context.run, self.count, closed.at, closed.wall, closed.key, closed.kept),
@@ -79,6 +83,13 @@ class Decisions:
     def latency(self) -> Latency:
         return Latency(LATENCY_BOUNDS, tuple(self._latencies), self._latency_sum)
 
+    def _unmeasured(self, closed: OpenRound) -> set[str]:
+        """A station that is offline has not measured the part either. Recorded data may have gaps."""
+        settings = self._context.settings
+        if closed.key is None or settings.lockstep:
+            return set()
+        return set(settings.agents or self._membership.members) - closed.measured
+
     def _note(self, round: Round) -> None:
         for agent, member in self._membership.members.items():
             member.weight = vote.weight if (vote := round.detail.votes.get(agent)) else 0.0
@@ -107,11 +118,12 @@ def decision_of(stored: Round) -> Decision:
         time=public.timestamp(stored.wall),
         key=stored.key,
         class_=stored.decision,
-        confidence=round(stored.confidence, DIGITS),
+        confidence=round(stored.confidence, DIGITS) if stored.decision else 0.0,
         probabilities={name: round(share, DIGITS) for name, share in zip(detail.classes, detail.probs, strict=False)},
         votes={agent: detail.classes[vote.probs.index(max(vote.probs))] for agent, vote in detail.votes.items()},
         abstained=detail.abstained,
         asked=stored.why is not None,
         reason=detail.reason,
         unusual=detail.unusual,
+        code=detail.code,
     )

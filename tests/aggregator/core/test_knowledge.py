@@ -23,7 +23,9 @@ def part(site, label=None, **values):
 @pytest.mark.parametrize("learner", ["adaptive", "uniform"])
 def test_the_state_is_unknown_until_something_is_taught(site, learner):
     site.gateway(PARTS + f'learner = "{learner}"'), site.agent(BROKER + GAUGE)
-    assert all("guess" in part(site, gauge=width)["reason"] for width in range(20))
+    decisions = [part(site, gauge=width) for width in range(20)]
+    assert {each["code"] for each in decisions} == {"untaught"}
+    assert learner == "uniform" or {(each["class"], each["confidence"]) for each in decisions} == {(None, 0)}
     assert set(site.all("state")) <= {"unknown"}
     part(site, "bad", gauge=5)
     for width in range(-50, 50, 5):

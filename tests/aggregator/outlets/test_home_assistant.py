@@ -36,16 +36,17 @@ def asked(site):
 
 
 def test_the_entities_follow_the_task_and_a_button_teaches_it(site, asked):
-    decision, question, button = site.last("decision"), asked["Question"], asked["It is occupied"]
+    question, button = asked["Question"], asked["It is occupied"]
     assert shown(site.world, asked["State"]) == "None"  # nothing is taught yet
-    assert shown(site.world, asked["Confidence"]) == str(round(100 * decision["confidence"]))
-    assert shown(site.world, question) == f"{decision['class']}?"
+    assert shown(site.world, asked["Confidence"]) == "None"
+    assert shown(site.world, question) == site.last("question")["likeliest"][0] + "?"
     site.publish(button["command_topic"], button["payload_press"])
     assert site.last("receipt")["status"] == "learnt"
     assert shown(site.world, question) == "none"
     assert json.loads(shown(site.world, question, "json_attributes_template")).get("round") is None
-    site.trigger()
+    decision = site.trigger()
     assert shown(site.world, asked["State"]) == "occupied"
+    assert shown(site.world, asked["Confidence"]) == str(round(100 * decision["confidence"]))
 
 
 def test_the_problem_entity_is_on_while_a_sensor_is_silent(site):

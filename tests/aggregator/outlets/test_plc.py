@@ -70,7 +70,7 @@ def test_each_part_gets_its_own_result_in_one_request_with_its_key(plc, line, cl
 
 def test_a_guess_is_written_as_unknown(plc, line, client):
     line(plc.url, 'state = 100, key = { register = 101, type = "uint16" }', GAUGE.partition("rule.")[0])
-    assert measure(client, 11, "5") == "ok"
+    assert measure(client, 11, "5") is None
     wait_until(lambda: plc.get(101) == [5])
     assert plc.get(100) == [0]
 

@@ -6,9 +6,9 @@ from aggregator.web.charts import Block, blocks
 
 
 def test_slices_hold_decisions_votes_and_the_label_that_differs(site):
-    start = site.world.wall()
+    start, rule = site.world.wall(), '\nrule.fresh = { when = "co2 < 500", then = "empty" }'
     site.gateway('[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"\n')
-    site.agent('[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "desk", max_age = "50s" }')
+    site.agent('[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "desk", max_age = "50s" }' + rule)
     site.publish("desk", "400")
     rounds = [site.trigger() for _ in range(3)]
     said = rounds[0]["class"]
