@@ -12,7 +12,10 @@ services: ["mqtt:want"]
 map:
   - type: app_config
     read_only: false
-backup: cold  # SQLite's files must not be copied while they are being written
+# It keeps running through a backup, so that no entity becomes unavailable. The snapshot stands in for torn files.
+backup_pre: sh -c "rm -rf /config/.snapshot && /opt/hedged-bandits/bin/hb-hub backup /config --to /config/.snapshot"
+backup_post: rm -rf /config/.snapshot
+backup_exclude: ["*-shm", "*.good-journal", "*.partial"]  # these come and go
 timeout: 30
 options: {}
 schema:  # only for a broker other than the Mosquitto add-on

@@ -1,12 +1,13 @@
 """The commands of `edge-agent` that need no more than a call."""
 
-from functools import partial
+import time
 from importlib.resources import files
 from pathlib import Path
 
 import click
 
-from hb_runtime.backups import back_up, dated, to_option
+from hb_runtime import backups
+from hb_runtime.backups import Copy, dated, to_option
 from hb_runtime.commands import config_argument, write_new
 from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
@@ -15,6 +16,8 @@ from hb_runtime.store import copies
 from . import run as live
 from .config import load
 from .store import MIGRATIONS, path_of
+
+ONE_BACKUP = 600.0  # seconds within which copies belong together
 
 
 @click.command(epilog="Example: edge-agent init agent.toml")
@@ -39,8 +42,17 @@ def backup(config: Path, to: Path | None) -> None:
     """Copy the agents' models and readings, also while they run. The copy is a state_dir to start from."""
     loaded, to = load(config), to or dated("backup")
     names = [(agent.task, agent.name) for agent in loaded.agents.values()]
-    targets = {path_of(loaded.state_dir, *name): path_of(to, *name) for name in names}
-    back_up(loaded.state_dir, targets, partial(copies.checked_copy, migrations=MIGRATIONS))
+    own = (Copy(path_of(loaded.state_dir, *name), path_of(to, *name), MIGRATIONS) for name in names)
+    wanted = backups.existing(own, loaded.state_dir)
+    backups.refuse_to_overwrite(each.target for each in wanted if not _came_with_its_task(each.target, to))
+    for target in backups.back_up(wanted):
+        click.echo(f"Wrote {target}")
+
+
+def _came_with_its_task(copy: Path, backup: Path) -> bool:
+    """Whether `hb-aggregator backup` has just made it, so that both commands can fill one folder in either order."""
+    tasks = [path.stat().st_mtime for path in backup.glob("tasks/*.db")]
+    return bool(tasks) and copy.exists() and time.time() - ONE_BACKUP < max(tasks) <= copy.stat().st_mtime
 
 
 @click.command(epilog="Example: edge-agent reset agent.toml --agent desk")

@@ -119,8 +119,14 @@ def open_agent(config: Config, setup: Setup, source: Source, env: Environment) -
 
 def _open_journal(config: Config, agent: AgentConfig, env: Environment) -> Journal:
     journal = Journal(env.database(path_of(config.state_dir, agent.task, agent.name), MIGRATIONS))
-    if agent.start_from and warm_start.is_new(journal) and (source := config.state_to_copy(agent)):
-        warm_start.copy_learnt(source, journal)
+
+    def fill() -> None:
+        if agent.start_from and (source := config.state_to_copy(agent)):
+            warm_start.copy_learnt(source, journal)
+
+    journal.fill = fill
+    if warm_start.is_new(journal):
+        fill()
     return journal
 
 

@@ -8,5 +8,4 @@ MIGRATIONS = (journal.TABLES, journal.INDEX_CHECKPOINTS, journal.DROP_REDO_MARK)
 
 
 def path_of(state_dir: Path, task: str, agent: str) -> Path:
-    folder = state_dir / "agents" / state_files.file_name(task, state_files.LONGEST_FOLDER)
-    return state_files.path_for(folder, agent)
+    return state_files.path_for(state_files.agents_folder(state_dir, task), agent)

@@ -1,4 +1,4 @@
-"""`run` and `add-on`. The hub's libraries are imported only once they are known to be installed."""
+"""`run`, `backup` and `add-on`. The hub's libraries are imported only once they are known to be installed."""
 
 import importlib.util
 import os
@@ -10,10 +10,13 @@ from typing import Any
 import click
 
 from aggregator.web.server import LIBRARIES
+from hb_runtime.backups import to_option
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput, Failure, how_to_install
 from hb_runtime.home_assistant.server import EXAMPLE_URL
 from hb_runtime.mqtt.broker import locate
+
+from . import backups
 
 PASSWORD, TOKEN = "HB_BROKER_PASSWORD", "HB_HOME_ASSISTANT_TOKEN"  # variables of the environment
 
@@ -47,6 +50,14 @@ def run(folder: Path, broker: str | None, username: str | None, home_assistant: 
     start.run(folder, settings, web, lambda: _web_token(folder / "web-token"))
 
 
+@click.command(epilog="Example: hb-hub backup home --to /mnt/usb/monday")
+@folder_argument
+@to_option
+def backup(folder: Path, to: Path | None) -> None:
+    """Copy the config and all that was learnt in FOLDER, also while the hub runs."""
+    click.echo(f"Wrote {backups.back_up(folder, to)}")
+
+
 @click.command(epilog="Example: hb-hub add-on /config")
 @folder_argument
 @click.option("--options", default="/data/options.json", type=click.Path(path_type=Path), show_default=True)
@@ -55,7 +66,9 @@ def add_on(folder: Path, options: Path) -> None:
     _need_libraries()
     from . import start, supervisor
 
-    start.run_as_add_on(folder, supervisor.connections(options))
+    connections = supervisor.connections(options)
+    backups.use_snapshot(folder)
+    start.run_as_add_on(folder, connections)
 
 
 def _need_libraries() -> None:

@@ -1,6 +1,8 @@
 """What the Supervisor of Home Assistant OS gives an add-on: its options, the broker, and the way to Home Assistant."""
 
 import os
+import sys
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -13,6 +15,7 @@ from hb_runtime.errors import BadInput, Failure
 HOST = "supervisor"
 TOKEN = "SUPERVISOR_TOKEN"  # variables of the environment. Secrets stay there, and so out of the files and backups
 PASSWORD = "HB_BROKER_PASSWORD"
+ASK_EVERY = 2.0  # seconds, while there is no broker
 PATIENCE = 30.0  # seconds
 
 
@@ -57,6 +60,17 @@ def connections(options_file: Path) -> dict[str, Any]:
 
 
 def _provided_broker() -> _Options:
+    """When the system starts, the broker's add-on may register later than this one runs."""
+    if not (broker := _ask_for_broker()):
+        way_out = "start the Mosquitto broker add-on, or name your broker in this add-on's configuration"
+        print(f"Waiting, as Home Assistant has no MQTT broker to offer yet; {way_out}", file=sys.stderr, flush=True)
+    while not broker:
+        time.sleep(ASK_EVERY)
+        broker = _ask_for_broker()
+    return broker
+
+
+def _ask_for_broker() -> _Options | None:
     headers = {"Authorization": f"Bearer {os.environ[TOKEN]}"}
     request = urllib.request.Request(f"http://{HOST}/services/mqtt", headers=headers)
     try:
@@ -64,7 +78,6 @@ def _provided_broker() -> _Options:
             mqtt = msgspec.json.decode(reply.read(), type=_Reply).data
     except (OSError, msgspec.DecodeError) as error:
         if isinstance(error, urllib.error.HTTPError) and error.code == 400:  # "Service not enabled"
-            way_out = "start the Mosquitto broker add-on, or name your broker in this add-on's configuration"
-            raise Failure(f"Home Assistant has no MQTT broker to offer; {way_out}") from None
+            return None
         raise Failure(f"cannot ask the Supervisor for the broker: {error}") from None
     return _Options(f"{'mqtts' if mqtt.ssl else 'mqtt'}://{mqtt.host}:{mqtt.port}", mqtt.username, mqtt.password)

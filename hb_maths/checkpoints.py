@@ -22,6 +22,9 @@ class Storage(Protocol):
     def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
         """Also stores all earlier writes. What is `precious` soon gets a good copy."""
 
+    def forget(self) -> None:
+        """Start afresh, after making a backup. Raises OSError."""
+
     def get(self, name: str) -> Plain: ...
     def put(self, name: str, data: Plain) -> None: ...
     def hold(self, id: int, until: float, data: Plain) -> None: ...

@@ -1,13 +1,18 @@
-"""What the two `backup` commands share."""
+"""What the `backup` commands share. A backup is laid out like a state folder, so it can take the place of one."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
+from . import config_file
 from .errors import BadInput, Failure
-from .store.state_files import Damaged
+from .program_file import ProgramFile
+from .store import copies, readers, state_files
+from .store.migrations import Migrations
 
 to_option = click.option(
     "--to",
@@ -15,6 +20,14 @@ to_option = click.option(
     metavar="FOLDER",
     help="Default: a new one, named after the time.",
 )
+
+
+class Copy(NamedTuple):
+    """Names a database, and where its copy goes."""
+
+    path: Path
+    target: Path
+    migrations: Migrations | None  # None for another program's file
 
 
 def dated(stem: str) -> Path:
@@ -27,19 +40,36 @@ def refuse_to_overwrite(paths: Iterable[Path]) -> None:
             raise BadInput(f"--to: {path} exists and was left as it is; name another folder")
 
 
-def back_up(state_dir: Path, targets: Mapping[Path, Path], copy: Callable[[Path, Path], None]) -> None:
-    """Copy each database that exists to its target. A damaged one does not keep the others from being copied."""
-    targets = {path: target for path, target in targets.items() if path.exists()}
-    if not targets:
-        raise Failure(f"{state_dir} holds no state of this config yet, so there is nothing to copy")
-    refuse_to_overwrite(targets.values())
+def state_dir_of(config: Path) -> Path:
+    """The rest of the file is not checked, as its passwords may be out of reach. Raises BadInput."""
+    named = config_file.read(config).get("state_dir") if config.exists() else None
+    return (ProgramFile(state_dir=named) if isinstance(named, str) else ProgramFile()).find_state(config.parent)
+
+
+def agents_state_dirs(folder: Path) -> Iterator[Path]:
+    """Those of the agents' configs in a folder."""
+    for config in sorted(folder.glob("*.toml")):
+        with suppress(BadInput):
+            if "agent" in config_file.read(config):
+                yield state_dir_of(config)
+
+
+def back_up(wanted: Iterable[Copy]) -> Iterator[Path]:
+    """Copy each database, and give its target. A damaged one does not keep the others from being copied."""
     damaged = []
-    for path, target in targets.items():
+    for path, target, migrations in wanted:
         try:
-            copy(path, target)
-            click.echo(f"Wrote {target}")
-        except Damaged:
+            readers.ask_for_commits(path)
+            copies.checked_copy(path, target, migrations)
+            yield target
+        except state_files.Damaged:
             damaged.append(str(path))
     if damaged:
         way_out = "restart the program, which goes on from the last good copy, and back up again"
         raise Failure(f"{', '.join(damaged)} is damaged and was not copied; {way_out}")
+
+
+def existing(wanted: Iterable[Copy], state_dir: Path) -> list[Copy]:
+    if found := [each for each in wanted if each.path.exists()]:
+        return found
+    raise Failure(f"{state_dir} holds no state of this config yet, so there is nothing to copy")

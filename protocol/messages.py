@@ -3,6 +3,7 @@
     agent                             gateway
       | <------------- RollCall          |  on connecting, and to a sender it does not know
       | Hello ------------------------>  |  until welcomed
+      | <------------- Forget            |  after a reset of the task; the agent then says hello again
       | <------------- Welcome           |
       | <------------- Open              |  each round
       | Reply ------------------------>  |
@@ -194,6 +195,12 @@ class Explain(Message, tag=17, frozen=True):
     class_: Key | None = None  # that it voted for, or the fault that it raised
 
 
+class Forget(Message, tag=19, frozen=True):
+    """The task was reset since this agent's store took part in it, so the agent must start afresh too."""
+
+    store: Number
+
+
 class Claim(Message, tag=20, frozen=True):
     """A gateway's bid for a task. Of two, the one with the lesser claim yields, once the other has answered it."""
 
@@ -215,5 +222,5 @@ class Reserved(Message, tag=21, frozen=True):
 
 
 FromAgent = Hello | Progress | Reply | Here | Bye | Sensors | Explanation
-ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused | Explain
+ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused | Forget | Explain
 BetweenGateways = Claim | Reserved

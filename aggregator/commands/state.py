@@ -1,18 +1,25 @@
 """`backup`, `export` and `reset`."""
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from functools import partial
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
 from aggregator import queries
-from aggregator.config import load
+from aggregator.config import Config, load
 from aggregator.store import MIGRATIONS, path_of
-from hb_runtime.backups import back_up, dated, refuse_to_overwrite, to_option
+from hb_runtime import backups
+from hb_runtime.backups import Copy, dated, refuse_to_overwrite, to_option
+from hb_runtime.errors import Failure
 from hb_runtime.readings.tables import csv_out
-from hb_runtime.store import copies, state_files
+from hb_runtime.store import copies, plain, state_files
+from hb_runtime.store.database import Database
+from hb_runtime.store.journal import Journal
+from hb_runtime.store.on_disk import OnDisk
 from protocol.public import timestamp
 
 from . import gateway_file, tasks_option
@@ -23,10 +30,29 @@ from . import gateway_file, tasks_option
 @tasks_option
 @to_option
 def backup(config: Path, tasks: tuple[str, ...], to: Path | None) -> None:
-    """Copy the tasks' state, also while the gateway runs. The copy is a state_dir to start from."""
+    """Copy the state of the tasks and of their agents on this machine, also while they run.
+
+    The copy is a state_dir to start from. Agents are looked for in the gateway's state_dir, and in that of each agent's
+    config beside CONFIG.
+    """
     loaded, to = load(config, tasks), to or dated("backup")
-    targets = {path_of(loaded.state_dir, task): path_of(to, task) for task in loaded.tasks}
-    back_up(loaded.state_dir, targets, partial(copies.checked_copy, migrations=MIGRATIONS))
+    own = (Copy(path_of(loaded.state_dir, task), path_of(to, task), MIGRATIONS) for task in loaded.tasks)
+    wanted = backups.existing(own, loaded.state_dir)
+    refuse_to_overwrite(each.target for each in wanted)
+    agents = {
+        to / path.relative_to(state): path
+        for state in (loaded.state_dir, *backups.agents_state_dirs(config.parent))
+        for task in loaded.tasks
+        if os.access(folder := state_files.agents_folder(state, task), os.R_OK)
+        for path in sorted(folder.glob("*.db"))
+    }
+    wanted += [Copy(path, target, None) for target, path in agents.items() if not target.exists()]
+    for target in backups.back_up(wanted):
+        click.echo(f"Wrote {target}")
+    for task in loaded.tasks:
+        for agent in _named(loaded, task, "roster") or ():
+            if not state_files.path_for(state_files.agents_folder(to, task), agent).exists():
+                click.echo(f"The agent {agent} of {task} is not in this backup; run `edge-agent backup` where it runs")
 
 
 @click.command(epilog="Example: hb-aggregator export gateway.toml --to march")
@@ -54,10 +80,25 @@ def export(config: Path, tasks: tuple[str, ...], to: Path | None) -> None:
 @gateway_file
 @click.option("--task", required=True, metavar="NAME", help="The task to forget. It must not be running.")
 def reset(config: Path, task: str) -> None:
-    """Forget all of one task, after making a backup."""
-    path = path_of(load(config, [task]).state_dir, task)
-    click.echo(f"Forgot {task}. To undo this, rename {copies.retire(path, MIGRATIONS)} to {path.name}")
-    click.echo("Its agents keep what they have learnt, until `edge-agent reset`.")
+    """Forget all of one task, after making a backup. Its agents do the same when they next reach the gateway."""
+    loaded = load(config, [task])
+    path, stores = path_of(loaded.state_dir, task), []
+    try:
+        stores = [agent["store"] for agent in (_named(loaded, task, "roster") or {}).values()]
+        stores += _named(loaded, task, "forgotten") or ()
+        agents = "Its agents forget too when they next reach the gateway, and each keeps a backup in the same way."
+    except (Failure, ValueError):
+        agents = "Its list of agents could not be read, so reset each of them with `edge-agent reset`."
+    retired = copies.retire(path, MIGRATIONS)
+    with closing(Database(OnDisk(path, MIGRATIONS))) as database, database.durably():
+        Journal(database).put("forgotten", stores)
+    click.echo(f"Forgot {task}. To undo this, rename {retired} to {path.name}\n{agents}")
+
+
+def _named(config: Config, task: str, name: str) -> Any:
+    with queries.reading(config, task) as db:
+        found = db.execute("SELECT data FROM named WHERE name = ?", (name,)).fetchone()
+    return found and plain.unpack(found[0])
 
 
 def _labels(db: sqlite3.Connection) -> Iterator[Iterable[object]]:

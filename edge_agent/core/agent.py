@@ -14,6 +14,7 @@ from protocol.errors import BadMessage, Displaced
 from protocol.messages import (
     Bye,
     Explain,
+    Forget,
     Hello,
     Here,
     Keep,
@@ -81,7 +82,7 @@ class Agent:
         self._name, self._task, self._will, self._only_when = setup.name, topics.task, will, setup.only_when
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
         self._learner = StoredLearner(setup, journal, draw(), clock)
-        self._session, self._nonce = draw(), 0
+        self._draw, self._session, self._nonce = draw, draw(), 0
         self._health = HealthReports(f"{topics.task}/{setup.name}", self._session, health, self._say)
         self._explainer = Explainer(self._learner, self._say, clock)
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
@@ -172,6 +173,11 @@ class Agent:
                 self._say_progress()
             case Welcome() if message.session == self._session and message.nonce in self._hellos:
                 self._welcomed(message, now)
+            case Forget() if message.store == self._learner.standing.store:
+                self._learner.forget(self._draw())
+                self._run = None
+                self.disconnected(now)
+                self.connected(now)
             case Probe() if message.session == self._session:
                 self._say(Here(self._session, message.rival))
             case Refused() if message.session == self._session:

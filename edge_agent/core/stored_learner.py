@@ -56,6 +56,17 @@ class StoredLearner:
 
     def __init__(self, setup: Setup, journal: Storage, new_id: int, clock: Callable[[], float]) -> None:
         self._setup, self._journal, self._clock = setup, journal, clock
+        self._load(new_id)
+
+    def forget(self, new_id: int) -> None:
+        """Raises OSError, with nothing changed."""
+        self._journal.forget()
+        last_round = self.standing.last_round
+        self._load(new_id)
+        self.standing.last_round = last_round
+
+    def _load(self, new_id: int) -> None:
+        setup, journal = self._setup, self._journal
         self.standing = msgspec.convert(journal.get("standing") or {"store": new_id}, Standing)
         features, earlier = sorted(feature.name for feature in setup.features), journal.get("features")
         if earlier and earlier != features:

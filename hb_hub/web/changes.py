@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from hb_hub import edits, tasks
+from hb_hub import backups, edits, tasks
 from hb_hub.config_files import Draft
 from hb_hub.history import Mark
 from hb_hub.hub import Hub
@@ -121,4 +121,12 @@ class RemoveTask(_Change, tag="remove-task"):
         return f"Removed “{task}”. Its backup is in {tasks.remove(hub, task)}."
 
 
-Change = AddSensors | RemoveSensor | RenameClass | AddClass | SetAsking | Pause | RemoveTask
+class BackUp(_Change, tag="back-up"):
+    """Backs up the whole hub, and changes nothing."""
+
+    def make(self, hub: Hub, sources: Sources, task: str) -> str:
+        with hub.editing:
+            return f"All tasks are backed up in {backups.back_up(hub.folder)}."
+
+
+Change = AddSensors | RemoveSensor | RenameClass | AddClass | SetAsking | Pause | RemoveTask | BackUp

@@ -76,11 +76,18 @@ def is_sound(path: Path, migrations: Migrations) -> bool:
 
 def passes(db: sqlite3.Connection, version: int, migrations: Migrations) -> bool:
     """Whether an open database is a sound one of that format. Damage may also raise sqlite3.Error."""
-    if version <= 0 or not _has_schema(db, migrations[:version]) or not state_files.has_sound_structure(db):
+    if version <= 0 or not _has_schema(db, migrations[:version]):
         return False
     if version < len(migrations):  # it may lack checksums, and text that is no longer UTF-8 would stop its migration
         for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
             deque(db.execute(f'SELECT * FROM "{table}"'), maxlen=0)
+    return has_sound_content(db)
+
+
+def has_sound_content(db: sqlite3.Connection) -> bool:
+    """What can be told without knowing the format. Damage may also raise sqlite3.Error."""
+    if not state_files.has_sound_structure(db):
+        return False
     for (table,) in db.execute(_WITH_CHECKSUMS).fetchall():
         if any(checksum(row[:-1]) != row[-1] for row in db.execute(f"SELECT * FROM main.{table}")):
             return False

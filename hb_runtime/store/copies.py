@@ -32,12 +32,14 @@ def read_current(path: Path | None, migrations: Migrations) -> sqlite3.Connectio
     return current
 
 
-def checked_copy(path: Path, target: Path, migrations: Migrations) -> None:
-    """Raises OSError, which is `state_files.Damaged` if the database is."""
+def checked_copy(path: Path, target: Path, migrations: Migrations | None) -> None:
+    """Raises OSError, which is `state_files.Damaged` if the database is. Without migrations, any schema passes."""
 
     def finish(made: Path) -> bool:
         with closing(connect(made)) as db:
             replay_redo_log(db, path)
+            if migrations is None:
+                return checks.has_sound_content(db)
         return checks.is_sound(made, migrations)
 
     state_files.copy(path, target, finish)
@@ -66,6 +68,15 @@ def renew(path: Path, good: Path, migrations: Migrations) -> None:
     roll_back(good)
     checked_copy(path, good, migrations)
     beside(good, "-journal").unlink(missing_ok=True)
+
+
+def progress_of(path: Path, migrations: Migrations) -> int:
+    """-1 if it is missing or damaged."""
+    roll_back(path)
+    if not (path.exists() and checks.is_sound(path, migrations)):
+        return -1
+    with closing(state_files.read(path)) as db:
+        return checks.progress(db)
 
 
 def roll_back(path: Path) -> None:

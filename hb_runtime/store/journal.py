@@ -1,12 +1,17 @@
 """Tables that both programs keep: named values, items held for a while, and a log of entries with checkpoints."""
 
+import logging
 import random
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from . import copies, state_files
 from .checks import SET_NAMED
 from .database import Database
 from .plain import pack, unpack
+
+log = logging.getLogger(__name__)
 
 TABLES = """
 CREATE TABLE named (name TEXT PRIMARY KEY, data BLOB NOT NULL);
@@ -25,9 +30,26 @@ class Journal:
 
     def __init__(self, database: Database) -> None:
         self.db = database
+        self.fill: Callable[[], None] = lambda: None  # gives an empty journal what it starts from
 
     def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
         return self.db.durably(precious=precious)
+
+    def forget(self) -> None:
+        self.db.sync()
+        path, backup = self.db.path, state_files.unused(self.db.path, ".backup")
+        try:
+            copies.checked_copy(path, backup, None)
+        except state_files.Damaged as error:
+            raise self.db.damaged(error) from error
+        except OSError as error:
+            log.error("the task was reset, and this agent cannot follow before it has made a backup: %s", error)
+            raise
+        with self.durably(precious=True):
+            for rows in ("held", "entries", "checkpoints", "named WHERE name != 'progress'"):
+                self.db.write(f"DELETE FROM {rows}")
+        log.warning("the task was reset, so %s starts afresh. What it held is in %s", path, backup.name)
+        self.fill()
 
     def get(self, name: str) -> Any:
         return self._value("SELECT data FROM named WHERE name = ?", name)

@@ -88,7 +88,8 @@ class OnDisk:
 
     def recover(self, own: int = -1) -> None:
         """Set the damaged file aside, and go on from its good copy, or from what is left of it if that is further."""
-        path, aside, good = self.path, state_files.unused(self.path, ".damaged"), self._progress_of(self._good)
+        path, aside = self.path, state_files.unused(self.path, ".damaged")
+        good = copies.progress_of(self._good, self._migrations)
         if max(own, good) < 0:
             state_files.move(path, aside)
             self._create()
@@ -145,7 +146,7 @@ class OnDisk:
         return False
 
     def _check(self) -> None:
-        has_log, own = _holds_anything(beside(self.path, "-wal")), self._progress_of(self.path)
+        has_log, own = _holds_anything(beside(self.path, "-wal")), copies.progress_of(self.path, self._migrations)
         expected = [0]
         with suppress(OSError, ValueError):
             expected.append(plain.unpack(self._confirmed.read_bytes()))
@@ -157,14 +158,6 @@ class OnDisk:
         elif own < max(expected):
             log.warning("%s has fewer labels than when it last ran: it was replaced, or its log was lost", self.path)
             self._disown(".good")
-
-    def _progress_of(self, path: Path) -> int:
-        """-1 if it is missing or damaged."""
-        copies.roll_back(path)
-        if not (path.exists() and checks.is_sound(path, self._migrations)):
-            return -1
-        with closing(state_files.read(path)) as db:
-            return checks.progress(db)
 
     def _confirm(self, progress: int) -> None:
         with suppress(OSError):

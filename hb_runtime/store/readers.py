@@ -36,7 +36,7 @@ def reading(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connection]:
     if (database := _shared.get(path.absolute())) and database.state is not State.CLOSED:
         yield cast(sqlite3.Connection, _SharedConnection(database, migrations))
         return
-    _ask_for_commits(path.with_name(".readers"))
+    ask_for_commits(path)
     with closing(copies.read_current(path, migrations)) as db:
         db.execute("BEGIN")
         yield db
@@ -89,7 +89,8 @@ class CommitRequests:
         self._lock.close()
 
 
-def _ask_for_commits(signal: Path) -> None:
+def ask_for_commits(path: Path) -> None:
+    signal = path.with_name(".readers")
     with suppress(OSError):
         if _age(signal) >= WATCHED_FOR:
             os.utime(signal)

@@ -42,6 +42,10 @@ def path_for(folder: Path, name: str) -> Path:
     return folder / f"{file_name(name, LONGEST_STEM)}.db"
 
 
+def agents_folder(state_dir: Path, task: str) -> Path:
+    return state_dir / "agents" / file_name(task, LONGEST_FOLDER)
+
+
 def name_of(path: Path) -> str:
     return unquote(path.stem)
 

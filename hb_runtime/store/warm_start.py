@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def is_new(journal: Journal) -> bool:
-    return not journal.db.rows("SELECT 1 FROM named UNION ALL SELECT 1 FROM entries LIMIT 1")
+    return not journal.db.rows("SELECT 1 FROM named WHERE name != 'forgotten' UNION ALL SELECT 1 FROM entries LIMIT 1")
 
 
 def copy_learnt(source: Path, journal: Journal, detach: Callable[[Any], Any] = lambda record: record) -> None:

@@ -1,5 +1,6 @@
 """Backing up a whole site while it runs, and restoring it on new disks, as docs/reliability.md tells it."""
 
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import quote
@@ -42,6 +43,48 @@ def test_a_site_is_restored_from_backups_that_were_made_while_it_ran(broker, cli
     assert programs.peek()["agents"]["desk"]["labels_unlearnt"] == 0
     decisions = [round_with(co2) for co2 in (425, 945)]
     assert [each["votes"]["desk"] for each in decisions] == ["empty", "occupied"] and decisions[0]["round"] > last
+
+
+def teach(site):
+    for co2, truth in [(420, "empty"), (950, "occupied")] * 4:
+        site.publish("room/desk", {"co2": co2})
+        assert site.answer({"round": site.trigger()["round"], "class": truth})["ok"]
+
+
+def test_one_command_backs_up_the_agents_on_this_machine_and_names_the_others(site, programs):
+    site.gateway(OFFICE), site.agent('state_dir = "hall"\n' + DESK.replace("agent.desk", "agent.hall"))
+    site.agent('state_dir = "apart"\n' + DESK)
+    teach(site)
+    shutil.rmtree(site.folder / "hall")
+    said = programs.run("hb-aggregator", "backup", "--to", "monday").stdout
+    assert rows(site.folder / "monday/agents/office/desk.db", "SELECT count(*) FROM entries") == [(8,)]
+    assert "agent hall of office is not in this backup" in said and "agent desk" not in said
+    assert not [path for path in (site.folder / "monday").rglob("*.db") if path.stat().st_mode & 0o077]
+
+
+def test_both_backup_commands_fill_one_folder_and_an_old_backup_is_not_overwritten(site, programs):
+    site.gateway(OFFICE), site.agent(DESK)
+    for program in ("hb-aggregator", "edge-agent"):
+        assert "Wrote monday/agents" in programs.run(program, "backup", "--to", "monday").stdout
+    for path in site.folder.glob("monday/**/*.db"):
+        os.utime(path, (0, 0))
+    assert "exists" in programs.run("edge-agent", "backup", "--to", "monday", code=2).stderr
+
+
+def test_a_reset_reaches_an_agent_on_another_device_once_however_late_it_comes(site, programs):
+    elsewhere, stored = 'state_dir = "elsewhere"\n' + DESK, site.folder / "elsewhere/agents/office/desk.db"
+    site.gateway(OFFICE), site.agent(elsewhere)
+    teach(site), site.close()
+    for _ in range(2):
+        programs.run("hb-aggregator", "reset", "--task", "office")
+    site.gateway(OFFICE), site.agent(elsewhere)
+    site.publish("room/desk", {"co2": 950})
+    assert site.answer({"round": site.trigger()["round"], "class": "empty"})["ok"]
+    site.close(), site.gateway(OFFICE), site.agent(elsewhere)
+    site.publish("room/desk", {"co2": 950})
+    assert site.trigger()["votes"] == {"desk": "empty"}
+    [backup] = stored.parent.glob("*.backup-*")
+    assert [rows(path, "SELECT count(*) FROM entries") for path in (stored, backup)] == [[(1,)], [(8,)]]
 
 
 def test_a_damaged_file_is_not_backed_up(site, programs):

@@ -6,7 +6,10 @@ installs, at the real addresses, and sets HB_ADD_ON to the image's command.
 
 import json
 import os
+import shlex
+import shutil
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +17,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from hb_hub.backups import SNAPSHOT
 from hb_hub.web import ingress
 from protocol.release import RELEASE
 from tests.support.hub import RunningHub
@@ -22,6 +26,7 @@ from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 IMAGE = json.loads(os.environ.get("HB_ADD_ON", "null"))
+MANIFEST = yaml.safe_load((ROOT / "config.yaml").read_text())
 PASSWORD = "from-the-supervisor"
 
 
@@ -46,6 +51,11 @@ class AddOn(RunningHub):
         command = [*IMAGE[:-1], *arguments] if IMAGE else self.command(["add-on", *arguments], moved)
         self.process = self._programs.start(*command, env=token if IMAGE else os.environ | token)
         return self.process
+
+    def run_inside(self, command):
+        programs = Path(IMAGE[0] if IMAGE else sys.executable).parent
+        command = command.replace("/opt/hedged-bandits/bin", str(programs)).replace("/config", str(self.folder))
+        subprocess.run(shlex.split(command), check=True)
 
     def through_ingress(self, path, body=None, **headers):
         return RunningHub.ask(self.supervisor, INGRESS + path, body, **headers)
@@ -75,10 +85,18 @@ def test_a_task_is_made_and_taught_inside_home_assistants_frame(page, add_on, ho
     frame.locator("#now").get_by_role("button", name="occupied").click()
     expect(frame.locator("#toast")).to_contain_text("Learnt “occupied”")
 
-    assert add_on.process.stop() == 0  # as for a cold backup, which then has whole databases and no secret
-    stored = b"".join(path.read_bytes() for path in add_on.folder.rglob("*") if path.is_file())
+    restored = programs.folder / "restored"
+    add_on.run_inside(MANIFEST["backup_pre"])
+    shutil.copytree(add_on.folder, restored, ignore=shutil.ignore_patterns(*MANIFEST["backup_exclude"]))
+    add_on.run_inside(MANIFEST["backup_post"])
+    assert add_on.through_ingress("/healthz").status == 200 and not (add_on.folder / SNAPSHOT).exists()
+    stored = b"".join(path.read_bytes() for path in restored.rglob("*") if path.is_file())
     assert PASSWORD.encode() not in stored and home_assistant.token.encode() not in stored
-    assert not [path for path in add_on.folder.rglob("*-wal") if path.stat().st_size]
+
+    assert add_on.process.stop() == 0
+    for torn in restored.glob("state/tasks/*.db*"):
+        torn.write_bytes(torn.read_bytes()[:2048])
+    shutil.rmtree(add_on.folder), restored.rename(add_on.folder)
     add_on.start().wait_for_log("the page is at")
     page.reload()
     expect(frame.locator(".tile")).to_contain_text("1 label")
@@ -97,19 +115,23 @@ def test_the_checks_are_relaxed_only_for_the_supervisor(add_on):
     assert add_on.through_ingress("/api/hub/tasks", task, **own).status == 200
 
 
+def test_it_waits_until_mosquittos_add_on_has_registered(add_on):
+    mqtt, add_on.supervisor.mqtt = add_on.supervisor.mqtt, None
+    add_on.start().wait_for_log("start the Mosquitto broker add-on")
+    add_on.supervisor.mqtt = mqtt
+    wait_until(lambda: add_on.through_ingress("/healthz").status == 200)
+
+
 def test_without_a_broker_from_the_supervisor_the_options_name_one(add_on, mosquitto):
     add_on.supervisor.mqtt = None
-    assert add_on.start().wait(60) == 1
-    assert "start the Mosquitto broker add-on" in add_on.process.log
     add_on.start(broker=mosquitto.url, username="addons", password=PASSWORD)
     wait_until(lambda: add_on.through_ingress("/healthz").status == 200)
 
 
 def test_the_manifest_fits_the_program():
-    manifest = yaml.safe_load((ROOT / "config.yaml").read_text())
-    assert manifest["version"] == RELEASE
-    assert (manifest["ingress_port"], manifest["backup"]) == (ingress.WEB.port, "cold")
-    assert not {"ports", "host_network"} & manifest.keys()  # so that only ingress leads to the page
+    assert MANIFEST["version"] == RELEASE
+    assert MANIFEST["ingress_port"] == ingress.WEB.port and MANIFEST.get("backup") != "cold"
+    assert not {"ports", "host_network"} & MANIFEST.keys()  # so that only ingress leads to the page
     assert yaml.safe_load((ROOT / "repository.yaml").read_text())["name"]
     tracked = subprocess.run(["git", "ls-files"], cwd=ROOT, capture_output=True, text=True, check=True).stdout
     names = ("config.yaml", "config.yml", "config.json")  # the Supervisor takes each for an add-on

@@ -94,12 +94,18 @@ def test_each_setting_can_be_changed_and_a_refusal_says_why(page, hub, client):
     assert (hub.table("gateway.toml")["task"]["washer"]["budget"], hub.status()["paused"]) == ("3/day", True)
     assert fits(page)
 
+    page.get_by_role("button", name="Back up all tasks").click()
+    expect(notice).to_contain_text("backed up")
+    [backup] = hub.folder.glob("backups/all-*")
+    assert {"gateway.toml", "agent.toml", "tasks", "agents"} <= {path.name for path in backup.rglob("*")}
+    expect(page.locator("[inert]")).to_have_count(0)
+
     page.locator("#removal button").click()
     page.get_by_role("button", name="Cancel").click()
     assert "task" in hub.table("gateway.toml")
     page.locator("#removal button").click()
     page.get_by_role("button", name="Yes, remove").click()
-    expect(notice).to_contain_text("backups")
+    expect(notice).to_contain_text("Its backup is in")
     expect(page.get_by_role("link", name="New task")).to_be_visible()
 
 

@@ -13,7 +13,7 @@ from aggregator.core.records import Round
 from aggregator.core.report import AgentReport
 from protocol import limits
 from protocol.errors import BadMessage
-from protocol.messages import Bye, Hello, Here, Probe, Progress, Refused, Reply, RollCall
+from protocol.messages import Bye, Forget, Hello, Here, Probe, Progress, Refused, Reply, RollCall
 from protocol.topics import check_name
 
 log = logging.getLogger(__name__)
@@ -83,6 +83,7 @@ class Membership:
         self._context, self._forget = context, forget
         self._hellos = RateLimit("hellos")
         self._has_newcomers = False
+        self._forgotten = set(context.store.get("forgotten") or ())  # agents' stores from before a reset
         self.members = {
             name: Member(cursor=Cursor(each.pop("applied"), each.pop("unlearnt")), **each)
             for name, each in (context.store.get("roster") or {}).items()
@@ -128,6 +129,9 @@ class Membership:
         if refusal:
             context.tell(name, Refused(hello.session, refusal, for_good=False))
             raise BadMessage("not-accepted", refusal)
+        if hello.store in self._forgotten:
+            context.tell(name, Forget(hello.store))
+            return False
         if member is None or member.presence is Presence.LEFT or member.session == hello.session:
             return True
         if member.presence is Presence.UNKNOWN and member.store == hello.store:

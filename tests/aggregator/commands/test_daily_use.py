@@ -124,7 +124,7 @@ def test_backup_export_and_reset(office, client, programs, tmp_path):
     command("reset", "--task", "office")
     assert "desk.db" in programs.run("edge-agent", "reset", "--agent", "desk").stdout
     assert programs.peek()["labels"] == 0
-    assert [path.name for path in (tmp_path / "state").rglob("*.db")] == []
+    assert programs.peek()["labels"] == 0 and not (tmp_path / "state/agents/office/desk.db").exists()
     (tmp_path / "state/tasks/office.db.backup-1").rename(tmp_path / "state/tasks/office.db")
     programs.write("copy.toml", 'state_dir = "copy"', OFFICE)
     assert programs.peek()["labels"] == programs.peek(config="copy.toml")["labels"] == 3
