@@ -33,7 +33,7 @@ Number = Annotated[int, Meta(ge=0, le=2**53)]
 Time = Annotated[float, Meta(ge=0, le=1e15)]
 Key = Annotated[str, Meta(max_length=limits.KEY_LENGTH)]
 Reason = Annotated[str, Meta(max_length=limits.REASON_LENGTH)]
-Health = Literal["ok", "never-heard", "silent", "unreadable", "stuck"]
+Health = Literal["ok", "never-heard", "silent", "unreadable", "stuck", "disconnected"]
 Baseline = Literal["", "normal", "repaired"]  # a person's word that a machine's baseline is to widen, or start afresh
 
 

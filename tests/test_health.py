@@ -37,6 +37,10 @@ def sensor(site):
     return site.status()["agents"]["desk"]["sensors"]["co2"]
 
 
+def votes(site):
+    return bool(site.trigger()["votes"])
+
+
 def published(site):
     document = json.loads(site.world.retained["hb/office/health"])
     assert document["ok"] == (not document["problems"])
@@ -61,23 +65,109 @@ def test_a_sensor_is_silent_past_its_max_age_and_ok_once_it_is_back(site):
     assert published(site) == []
 
 
-def test_an_unusual_silence_is_reported_and_leaves_the_reading(site):
+def test_an_unusual_silence_is_reported_and_ends_the_value(site):
     start(site)
     report(site, noisy(30))
     site.run(35)
     assert sensor(site)["health"] == "ok"
     site.run(10)
-    assert sensor(site)["health"] == "silent"
-    assert list(site.trigger()["votes"]) == ["desk"]
+    assert sensor(site)["health"] == "silent" and not votes(site)
+    site.publish("co2", 800)
+    assert votes(site)
 
 
-def test_a_door_may_be_quiet_for_a_night_but_not_for_a_week(site):
+def test_max_age_takes_the_place_of_the_usual_gap(site):
+    start(site, 'max_age = "10m"')
+    report(site, noisy(30))
+    site.run(500)
+    assert sensor(site)["health"] == "ok" and votes(site)
+
+
+@pytest.mark.parametrize("outage", [100, 600, 3 * HOUR])
+def test_an_outage_is_not_learnt_as_a_habit(site, outage):
     start(site)
-    for _ in range(2):
-        report(site, ["ON", "OFF"] * 6, gap=60)
-        site.run(14 * HOUR)
-        assert sensor(site)["health"] == "ok"
-    site.run(3 * DAY)
+    for _ in range(3):
+        report(site, noisy(100))
+        site.run(55)
+        assert sensor(site)["health"] == "silent"
+        site.run(outage)
+
+
+def test_a_sensor_that_slows_down_for_good_is_believed_again(site):
+    start(site)
+    report(site, noisy(60))
+    report(site, noisy(6), gap=600)
+    assert sensor(site)["health"] == "ok"
+
+
+@pytest.mark.parametrize(("idle", "first_spell"), [(0, "ok"), (2.5, "ok"), (300, "silent")])
+def test_a_plug_may_be_quiet_while_idle_but_not_in_a_run(site, idle, first_spell):
+    start(site)
+    for health in (first_spell, "ok", "ok"):
+        report(site, [*noisy(40), idle])
+        site.run(2 * HOUR)
+        assert (sensor(site)["health"], votes(site)) == (health, health == "ok")
+    report(site, noisy(40))
+    site.run(HOUR)
+    assert sensor(site)["health"] == "silent"
+
+
+@pytest.mark.parametrize("values", [["ON", "OFF"] * 15, ["eco", "comfort"] * 15, [17, 21.5] * 15, range(5, 35)])
+def test_a_switch_a_setting_or_a_total_keeps_its_value(site, values):
+    start(site)
+    report(site, values, gap=60)
+    site.run(DAY + HOUR)
+    assert sensor(site)["health"] == "ok" and votes(site)
+
+
+def test_a_device_that_sends_only_what_has_changed_is_alive_while_it_sends(site):
+    start(site, 'field = "co2"')
+    report(site, [each for value in noisy(30) for each in ({"co2": value}, {"rssi": -60})])
+    report(site, [{"rssi": -60}] * 100)
+    assert sensor(site)["health"] == "ok"
+    site.run(200)
+    assert sensor(site)["health"] == "silent"
+
+
+@pytest.mark.parametrize(
+    ("topic", "status", "online", "offline"),
+    [
+        ("zigbee2mqtt/hall/door", "zigbee2mqtt/hall/door/availability", {"state": "online"}, {"state": "offline"}),
+        ("zigbee2mqtt/door", "zigbee2mqtt/bridge/state", "online", "offline"),
+        ("attic/door", "attic/door/availability", "online", "offline"),
+        ("stat/shed/POWER1", "tele/shed/LWT", "Online", "Offline"),
+        ("shed/tele/SENSOR", "shed/tele/LWT", "Online", "Offline"),
+        ("home/loft/binary_sensor/door/state", "home/loft/status", "online", "offline"),
+        ("shellies/shelly1-a1/relay/0", "shellies/shelly1-a1/online", "true", "false"),
+        ("shellyplus1-a1/status/input:0", "shellyplus1-a1/online", "true", "false"),
+    ],
+)
+def test_a_value_is_withheld_while_its_device_says_that_it_is_offline(site, topic, status, online, offline):
+    site.gateway(OFFICE)
+    site.agent(desk().replace('"co2"', f'"{topic}"'))
+    site.publish(topic, "ON")
+    for word, problems in [(online, []), (offline, ["sensor co2 of desk is offline"]), (online, [])]:
+        site.publish(status, word, retain=True)
+        assert votes(site) == (not problems)
+        site.run(70)
+        assert published(site) == problems
+
+
+def test_a_device_that_sleeps_between_its_reports_is_not_offline(site):
+    start(site)
+    for value in noisy(4):
+        site.publish("co2/availability", "online")
+        report(site, [value])
+        site.publish("co2/availability", "offline")
+        site.run(HOUR)
+    assert sensor(site)["health"] == "ok" and votes(site)
+
+
+def test_a_door_that_repeats_its_state_is_missed_when_it_stops(site):
+    start(site)
+    report(site, ["ON"] * 10, gap=HOUR)
+    assert sensor(site)["health"] == "ok"
+    site.run(5 * HOUR)
     assert sensor(site)["health"] == "silent"
 
 
@@ -93,7 +183,7 @@ def test_silence_is_no_problem_where_the_config_says_so(site, keys):
 def test_messages_that_give_no_value_make_it_unreadable(site, payload):
     start(site, 'field = "co2"')
     report(site, [{"co2": 800}, *[payload] * 6])
-    assert sensor(site)["health"] == "unreadable"
+    assert sensor(site)["health"] == "unreadable" and not votes(site)
     report(site, [{"co2": 800}], gap=30)
     assert sensor(site)["health"] == "ok"
 
@@ -109,16 +199,16 @@ def test_a_misspelt_field_is_unreadable_and_a_partial_update_is_not(site):
     assert sensor(site)["health"] == "ok"
 
 
-@pytest.mark.parametrize(("value", "health"), [(812.5, "stuck"), (0, "ok")])
+@pytest.mark.parametrize(("value", "health"), [(812.5, "stuck"), (0, "ok"), (0.4, "ok")])
 def test_a_restless_value_that_stops_moving_is_stuck_unless_at_zero(site, value, health):
     start(site)
     report(site, [*noisy(40), *[value] * 40])
-    assert sensor(site)["health"] == health
+    assert (sensor(site)["health"], votes(site)) == (health, health == "ok")
 
 
 def test_a_value_at_which_it_has_rested_before_is_not_stuck(site):
     start(site)
-    report(site, [*noisy(40), *[0.4] * 20, *noisy(40), *[0.4] * 200])
+    report(site, [*noisy(40), *[400] * 20, *noisy(40), *[400] * 200])
     assert sensor(site)["health"] == "ok"
 
 

@@ -115,7 +115,7 @@ def _agent(agent: AgentReport, report: SensorsReport, now: float) -> AgentStatus
     """A sensor that gives no values grows older until `now`. Any other has given one since, at an unknown time."""
     sensors = {}
     for name, (health, age) in report.sensors.items():
-        waited = max(0.0, now - report.wall) if health in ("silent", "unreadable") else 0.0
+        waited = max(0.0, now - report.wall) if health in ("silent", "unreadable", "disconnected") else 0.0
         sensors[name] = SensorStatus(
             health if agent.online else "unknown",
             None if age is None else round(age + waited, 1),

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hb_runtime.readings.quantities import Mark
+from hb_runtime.readings.values import Value as Value
 
 from .conditions import Condition
 from .windows import Stat
 
-Value = float | str
 Range = tuple[float, float]
 
 
@@ -25,7 +25,8 @@ class FeatureSettings:
     since: Condition | None = None
     keep: int | None = None  # measurements, for a sensor that keeps them by a part's key and not through time
     missing: tuple[Value | bool, ...] = ()  # what the device says when it has no value
-    health: bool = True  # whether it is watched
+    health: bool = True  # whether it is watched, and its value ends when it is found dead
+    vouched_for: bool = False  # its source says when it is unavailable, so silence means no change
     decimal: Mark | None = None
 
     @property

@@ -33,6 +33,7 @@ class SensorHistory:
         self._held: float | None = None  # when the condition last held
         self._break: tuple[float, float] | None = None  # when listening stopped, and the silence then still needed
         self._expires = self._silent = math.inf  # the two changes that come by themselves
+        self._believed_until = math.inf  # in process time; from then on the value is withheld
 
     def report(self, value: Value | None, now: float, replayed: bool = False) -> None:
         """`replayed` marks a copy of an earlier report, of unknown age."""
@@ -44,6 +45,12 @@ class SensorHistory:
         self._break = None
         self._set(value, now, event=not replayed)
         self._note(value, now, is_news=not replayed)
+
+    def believe(self, until: float, now: float) -> None:
+        """Withhold the value from then on. One that was withheld stands again, if it is believed once more."""
+        own_now, self._believed_until = self._advance(now), until
+        if self._value is None and own_now < until + self._ahead and self.has_report(now):
+            self._set(self._reported, own_now)
 
     def listen(self, listening: bool, now: float) -> None:
         """Say whether a report could reach us. Silence counts only while one could, and anew after a long break."""
@@ -76,10 +83,18 @@ class SensorHistory:
             self._window.load(state["window"])
         self._pause(then)
 
-    def value_lasts(self, now: float) -> float | None:
-        """The seconds until the value that stands now is too old. None if there is none."""
-        now = self._advance(now)
-        return None if self._value is None else self._expires - now
+    def has_report(self, now: float) -> bool:
+        """Whether its latest report gave a value that is not too old, believed or not."""
+        is_fresh = self._heard is not None and self._advance(now) < self._heard + self._max_age
+        return is_fresh and self._reported is not None
+
+    @property
+    def steady_until(self) -> float:
+        """The process time until which the latest status holds, bar its age, if nothing is reported."""
+        counts_up = self._since and self._held is not None and not self._since.holds(self._value)
+        if self._value is None or counts_up or (self._window and not self._window.is_steady(self._now)):
+            return -math.inf
+        return min(min(self._expires, self._silent) - self._ahead, self._believed_until)
 
     def status(self, now: float) -> Status:
         now = self._advance(now)
@@ -89,7 +104,7 @@ class SensorHistory:
                 return Status({}, None, "no value yet")
             if age >= self._max_age:
                 return Status({}, age, f"no value for {spoken(age)}")
-            return Status({}, age, "reported as missing")
+            return Status({}, age, "reported as missing" if self._reported is None else "not working")
         values = {"": self._value}
         if self._window:
             stats = self._window.stats(now)
@@ -104,7 +119,10 @@ class SensorHistory:
         """Apply what has fallen due. Returns the history's time, which never runs back, even between two threads."""
         if self._now == -math.inf:
             self._silent = now + self._max_age
+        doubted = max(self._believed_until + self._ahead, self._now)
         now = self._now = max(now + self._ahead, self._now)
+        if self._value is not None and doubted <= min(now, self._expires):
+            self._set(None, doubted)
         if self._expires <= now:
             self._set(None, self._expires)
             self._expires = math.inf

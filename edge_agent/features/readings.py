@@ -7,13 +7,13 @@ import msgspec
 
 from edge_agent.source import Sample
 from hb_maths.model import Plain
+from hb_runtime.readings.habits import Habits
 from hb_runtime.readings.values import Notation
 from protocol import limits
 from protocol.messages import SensorHealth
 from protocol.votes import Event
 
 from .base import Value
-from .health import Habits
 from .sensor import Sensor
 
 NAMED_IN_REASON = 3  # sensors; the reason travels in every abstention

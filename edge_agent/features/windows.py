@@ -122,6 +122,11 @@ class Window:
                 found["slope"] = whole.time_value / whole.time_time
         return {stat: number for stat, number in found.items() if math.isfinite(number)}
 
+    def is_steady(self, now: float) -> bool:
+        """Whether nothing has happened within it, so that its statistics stay as they are."""
+        last_event = self._events.bursts[-1][0] if self._events.bursts else -math.inf
+        return max(self._from, last_event) <= now - self._length
+
     def dump(self) -> Plain:
         return [[*self._pieces], [*self._events.bursts], [*self._changes.bursts], self._value, self._known, self._from]
 

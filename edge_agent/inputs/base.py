@@ -80,16 +80,16 @@ class MeasuredOptions(Options, kw_only=True, frozen=True):
         missing = self.missing if isinstance(self.missing, tuple) else (self.missing,)
         when_silent, keep = as_value(self.when_silent), (self.keep or KEPT) if self.key else None
         return FeatureSettings(
-            self.range,
-            self.max_age,
-            when_silent,
-            self.window,
-            stats,
-            self.since,
-            keep,
-            missing,
-            self.health,
-            self.decimal,
+            range=self.range,
+            max_age=self.max_age,
+            when_silent=when_silent,
+            window=self.window,
+            stats=stats,
+            since=self.since,
+            keep=keep,
+            missing=missing,
+            health=self.health,
+            decimal=self.decimal,
         )
 
     def check(self, folder: Path) -> None:

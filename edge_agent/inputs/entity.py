@@ -1,7 +1,9 @@
 """The states and attributes of Home Assistant's entities."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.home_assistant.server import NO_TABLE, Server, State, check_entity
@@ -13,6 +15,10 @@ class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
     """Holds the keys of an `entity` sensor. It reads the state, or with `field` or `query`, an attribute."""
 
     entity: str
+
+    @property
+    def features(self) -> FeatureSettings:
+        return replace(super().features, vouched_for=True)
 
     def check(self, folder: Path) -> None:
         if self.key is not None:

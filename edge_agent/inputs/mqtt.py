@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edge_agent.features.health import FAILURES
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.environment import Environment
+from hb_runtime.readings.availability import availability_topics, says_online
+from hb_runtime.readings.health import FAILURES
 from hb_runtime.readings.payloads import pick
 from protocol.documents import Payload, as_key
 from protocol.topics import check_filter
@@ -18,6 +19,8 @@ from .base import Input, MeasuredOptions, NoValue, contents, log_failure
 from .selection import Absent
 
 log = logging.getLogger(__name__)
+
+PARTIAL = 3  # comebacks of a field, after which a message without it shows that the sensor is alive
 
 
 class MqttOptions(MeasuredOptions, kw_only=True, frozen=True):
@@ -39,7 +42,8 @@ class Subscriber:
     def __init__(self, sensor: Sensor, options: MqttOptions) -> None:
         self.sensor, self._options = sensor, options
         self._match = dict(_wanted(options.match or {}))
-        self._heard = self._had_value = False
+        self._heard = self._had_value = self._was_absent = False
+        self._comebacks = 0  # times that its field came again after a message without it
         self._stray: tuple[object] | None = None  # the last message that did not match; put into words on demand
         sensor.explain = self._explain
 
@@ -53,13 +57,18 @@ class Subscriber:
                 return ""
             self._heard = True
             options.feed(self.sensor, payload, now, key=options.key_in(payload), retained=retained)
-            self._had_value = True
+            self._comebacks += self._was_absent
+            self._had_value, self._was_absent = True, False
             if not self.sensor.problem:
                 log_failure(self.sensor, f"{options.mqtt} says that it has no value")
         except Absent as error:  # once the field has been seen, this is a partial update and no fault
             if not self._had_value:
                 self.sensor.problem = str(error)
                 log_failure(self.sensor, str(error), nth=FAILURES)
+            elif not retained:
+                self._was_absent = True
+                if self._comebacks >= PARTIAL:
+                    self.sensor.unchanged(now)
         except (NoValue, ValueError) as error:
             self.sensor.problem = str(error)
             if isinstance(error, ValueError) or isinstance(error.__cause__, ValueError):
@@ -68,6 +77,8 @@ class Subscriber:
         return ""
 
     def _explain(self, now: float) -> str:
+        if topics := self.sensor.tracker.offline_on(now):
+            return f"{topics[0]} says that the device is offline"
         if self._heard:
             return ""
         if self._stray is None:
@@ -86,12 +97,19 @@ class MqttInput(Input[MqttOptions]):
     def __init__(self, options: MqttOptions, folder: Path, env: Environment) -> None:
         super().__init__(options, folder, env)
         self._by_topic: dict[str, list[Subscriber]] = {}
+        self._by_availability: dict[str, list[Sensor]] = {}
 
     def add(self, sensor: Sensor, options: MqttOptions) -> None:
         self._by_topic.setdefault(options.mqtt, []).append(Subscriber(sensor, options))
+        if options.health and options.when_silent is None:
+            for topic in availability_topics(options.mqtt):
+                self._by_availability.setdefault(topic, []).append(sensor)
 
     def start(self) -> None:
-        self.routes = {topic: partial(_receive, subscribers) for topic, subscribers in self._by_topic.items()}
+        self.routes = {
+            topic: partial(_receive, self._by_topic.get(topic, ()), self._by_availability.get(topic, ()))
+            for topic in (*self._by_topic, *self._by_availability)
+        }
 
     def connected(self, now: float) -> None:
         self._listen(True, now)
@@ -105,7 +123,16 @@ class MqttInput(Input[MqttOptions]):
                 subscriber.sensor.listen(listening, now)
 
 
-def _receive(subscribers: Sequence[Subscriber], topic: str, payload: bytes, retained: bool, now: float) -> None:
+def _receive(
+    subscribers: Sequence[Subscriber],
+    of_device: Sequence[Sensor],
+    topic: str,
+    payload: bytes,
+    retained: bool,
+    now: float,
+) -> None:
+    for sensor in of_device:
+        sensor.available(topic, says_online(payload), now)
     message = Payload(payload)
     for problem in {subscriber.receive(message, retained, now) for subscriber in subscribers} - {""}:
         log.warning("dropped a message on %r: %s", topic, problem)

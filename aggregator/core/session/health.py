@@ -23,6 +23,7 @@ IN_WORDS = {
     "silent": "is silent",
     "unreadable": "cannot be read",
     "stuck": "is stuck at one value",
+    "disconnected": "is offline",
 }
 
 
