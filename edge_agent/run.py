@@ -25,9 +25,8 @@ from .rule_thread import RuleThread
 from .source import Source
 from .store import MIGRATIONS, path_of
 
-SAVE_EVERY = 400.0  # seconds between saves of the sensors' history; longer than a batch, which takes it to the disk
-SAVE_PARTS_EVERY = 60.0  # the same for an agent with measurements of parts, which reach it at once
-HABITS_EVERY = 54  # such saves between those of the sensors' habits, once these have had time to form
+SAVE_EVERY = 60.0  # seconds between saves of the sensors' history
+HABITS_EVERY = 360  # such saves between those of the sensors' habits, once these have had time to form
 
 
 class HistorySaver(IdleNode):
@@ -39,28 +38,28 @@ class HistorySaver(IdleNode):
             readings.load(past, env.now(), env.wall())
         readings.load_habits(journal.get("habits") or {}, env.now(), env.wall())
         self._has_parts = any(sensor.settings.keep for sensor in readings.sensors)
-        self._every, self._syncs = SAVE_PARTS_EVERY if self._has_parts else SAVE_EVERY, journal.db.syncs
-        self._save_at, self._saves, self._silent = env.now() + self._every, 0, self._silent_now()
+        self._had_batch = False
+        self._save_at, self._saves, self._silent = env.now() + SAVE_EVERY, 0, self._silent_now()
 
     def next_wake(self) -> float:
         return self._save_at
 
     def wake(self, now: float) -> None:
-        self._save_at = now + self._every
+        self._save_at = now + SAVE_EVERY
         self._save(now, stopping=False)
 
     def stop(self, now: float) -> None:
         self._save(now, stopping=True)
 
     def _save(self, now: float, *, stopping: bool) -> None:
+        had_batch, self._had_batch = self._had_batch, self._journal.db.has_batch
         self._journal.put("sensors", self._readings.dump(now, self._wall(), stopping=stopping))
         self._saves, was_silent, self._silent = self._saves + 1, self._silent, self._silent_now()
-        if stopping or self._silent != was_silent or self._saves in (1, 3, 9) or not self._saves % HABITS_EVERY:
+        if stopping or self._silent != was_silent or self._saves in (1, 5, 20, 60) or not self._saves % HABITS_EVERY:
             self._journal.put("habits", self._readings.dump_habits(now, self._wall()))
-        if self._has_parts or self._syncs == self._journal.db.syncs:  # without rounds, nothing else writes the batch
+        if self._has_parts or not (had_batch or self._had_batch):  # or else it goes along with the timed rounds
             with suppress(OSError):
                 self._journal.db.sync()
-        self._syncs = self._journal.db.syncs
 
     def _silent_now(self) -> list[bool]:
         return [sensor.tracker.habits.silent for sensor in self._readings.sensors]

@@ -178,7 +178,7 @@ def test_it_says_when_it_cannot_tell(site):
     assert mattered(site) == {}
     site.run(7200)
     press.part(False)
-    site.run(120)
+    site.run(360)  # readings are released as the batch is written
     assert "no longer has" in why(site, first).agents["bearing"].note
     site.world.stop(running)
     assert "offline" in why(site, first).agents["bearing"].note

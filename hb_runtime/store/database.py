@@ -71,7 +71,6 @@ class Database:
         self._medium, self.path, self.scratch = medium, medium.path, medium.scratch
         self.state = State.WRITING
         self.fault = ""  # why writes fail, while they do
-        self.syncs = 0
         self._turn = threading.RLock()
         self._waiting: deque[tuple[str, Sequence[object]]] = deque()
         self._in_durably = False
@@ -79,6 +78,10 @@ class Database:
         self.from_copy: bool = self.rows("PRAGMA application_id")[0][0] in state_files.COPY_MARKS
         # SQLite does not sync a commit that has changed no page.
         self._touch = f"PRAGMA user_version = {self.rows('PRAGMA user_version')[0][0]}"
+
+    @property
+    def has_batch(self) -> bool:
+        return bool(self._waiting) or self._db.in_transaction
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         with self._turn:
@@ -190,7 +193,6 @@ class Database:
             self._db.execute(f"PRAGMA synchronous = {level}")
 
     def _synced(self, progress: int | None) -> None:
-        self.syncs += 1
         self._on("synced")
         if self.fault:
             self.fault = ""
