@@ -13,7 +13,7 @@ from hb_runtime.store.migrations import Migrations
 from protocol.messages import Label
 from protocol.public import Receipt
 
-from .core.records import Detail, Kept, Round
+from .core.records import AlarmStep, Detail, Kept, Round
 
 T = TypeVar("T")
 
@@ -67,6 +67,8 @@ def _to_format_2(db: sqlite3.Connection) -> None:
 
 def _to_format_3(db: sqlite3.Connection) -> None:
     db.execute(journal.DROP_REDO_MARK)
+    db.execute("CREATE TABLE label_notes (number INTEGER PRIMARY KEY, by TEXT, baseline TEXT, checksum INTEGER)")
+    db.execute("CREATE TABLE alarm_steps (wall REAL, event TEXT, state TEXT, by TEXT, text TEXT, round INTEGER)")
 
 
 MIGRATIONS: Migrations = (journal.TABLES + _TABLES, _to_format_2, _to_format_3)
@@ -134,10 +136,6 @@ class TaskStore(journal.Journal):
     def latest_round_by(self, wall: float) -> Round | None:
         return self._first("WHERE wall <= ? ORDER BY wall DESC", wall)
 
-    def rounds_around(self, number: int) -> tuple[Round | None, Round | None]:
-        before = self._first("WHERE number < ? ORDER BY number DESC", number)
-        return before, self._first("WHERE number > ? ORDER BY number", number)
-
     def teachable_near(self, wall: float, start: float, end: float, now: float) -> Round | None:
         held = "WHERE wall BETWEEN ? AND ? AND (decision NOTNULL OR confidence > 0)"
         held += " AND (SELECT until FROM held WHERE id = number) >= ?"
@@ -157,9 +155,15 @@ class TaskStore(journal.Journal):
     def close_question(self, number: int, moved_to: int | None = None) -> None:
         self._change_round(number, open_until=None, **({} if moved_to is None else {"moved_to": moved_to}))
 
-    def add_label(self, label: Label, replaces: int | None, wall: float, spot_check: bool) -> None:
+    def add_label(
+        self, label: Label, replaces: int | None, wall: float, spot_check: bool, by: str | None = None
+    ) -> None:
         row = with_checksum(*msgspec.structs.astuple(label)[:5], replaces, wall, spot_check)
         self.db.write("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        if by or label.baseline:
+            self.db.write(
+                "INSERT INTO label_notes VALUES (?, ?, ?, ?)", *with_checksum(label.number, by, label.baseline)
+            )
         self._change_round(label.round, kept=int(Kept.LABELLED))
 
     def label_of(self, round: int) -> tuple[Label, bool] | None:
@@ -177,7 +181,9 @@ class TaskStore(journal.Journal):
 
     def labels_after(self, number: int, limit: int) -> list[Label]:
         found = self._read(verified, "SELECT * FROM labels WHERE number > ? ORDER BY number LIMIT ?", number, limit)
-        return [Label(*row[:5]) for row in found]
+        notes = self._read(verified, "SELECT * FROM label_notes WHERE number > ? ORDER BY 1 LIMIT ?", number, limit)
+        baselines = {number: baseline for number, _, baseline in notes}
+        return [Label(*(*row[:5], baselines.get(row[0], ""))) for row in found]
 
     def last_label(self, run: int | None = None) -> int:
         where, values = ("", ()) if run is None else ("WHERE run = ?", (run,))
@@ -235,6 +241,9 @@ class TaskStore(journal.Journal):
                 self.db.write("UPDATE answers SET was = ? WHERE serial = ?", was, later)
         self.db.write("DELETE FROM answers WHERE id = ?", id)
         return restored
+
+    def add_alarm_step(self, step: AlarmStep) -> None:
+        self.db.write("INSERT INTO alarm_steps VALUES (?, ?, ?, ?, ?, ?)", *msgspec.structs.astuple(step))
 
     def receipt(self, answer_id: str) -> Receipt | None:
         found = self._read(verified, "SELECT * FROM receipts WHERE answer_id = ?", answer_id)

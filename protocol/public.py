@@ -12,13 +12,16 @@ from . import documents, limits
 from .codec import check_size
 from .durations import Duration
 from .errors import BadMessage
+from .votes import Level
 
 Why = Literal["exploring", "spot-check", "all"]
 Code = Literal[
     "no-agent", "no-vote", "untaught", "unmeasured", "rule", "fault", "miss-rate", "only-taught", "overruled"
 ]
-Outcome = Literal["learnt", "repeated", "corrected", "withdrawn", "skipped", "planned", "stopped"]
-Refusal = Literal["malformed", "unknown-class", "unknown-round", "too-old", "not-stored", "busy"]
+Outcome = Literal["learnt", "repeated", "corrected", "withdrawn", "skipped", "planned", "stopped", "done"]
+Refusal = Literal["malformed", "unknown-class", "unknown-round", "too-old", "not-stored", "busy", "no-alarm"]
+AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "shelved"]
+Step = Literal["acknowledge", "shelve", "unshelve", "repaired", "normal"]
 AnswerId = Annotated[str, Meta(max_length=limits.KEY_LENGTH)] | int
 
 UNKNOWN = "unknown"  # the state of a task that does not know
@@ -48,6 +51,31 @@ class Change(Struct):
 
     class_: str = field(name="class")
     previous: str | None
+
+
+class AgentCondition(Struct, frozen=True):
+    """A vote's condition, with named fields."""
+
+    level: Level
+    distance: float
+    sensor: str
+    direction: str
+    running: bool
+    commissioned: float
+
+
+class Alarm(Struct, frozen=True, rename={"class_": "class"}):
+    """The payload of `alarm`: where a machine's alarm is in its life."""
+
+    state: AlarmState = "normal"
+    active: bool = False  # the fault stands, whatever people have done about it
+    class_: str | None = None  # of the fault, while it stands
+    since: str | None = None  # when it was last raised
+    text: str | None = None  # why
+    shelved_until: str | None = None
+    by: str | None = None  # who took the latest step
+    steps: tuple[Step, ...] = ()  # those that can be taken now
+    conditions: dict[str, AgentCondition] = {}  # by agent
 
 
 class Question(Struct):
@@ -103,14 +131,20 @@ class Answer(Struct, omit_defaults=True, rename={"class_": "class", "start": "fr
     stop: bool = False  # ends the running span, and keeps its labels
     given: datetime | None = None  # when the person answered, which is what "now" means if it arrives late
     past: bool = False  # it is about its round's own moment, even if that round's question asks about now
+    alarm: Step | None = None  # a step in the life of the task's alarm; `for` is then how long to shelve it
+    by: Annotated[str, Meta(max_length=limits.KEY_LENGTH)] | None = None  # who answers
 
     @property
     def is_span(self) -> bool:
-        return bool(self.start or self.end or self.length)
+        return bool(self.start or self.end or self.length) and not self.alarm
 
     @property
     def names_moment(self) -> bool:
         return self.is_span or self.round is not None or self.key is not None or self.time is not None
+
+    @property
+    def withdraws_latest(self) -> bool:
+        return self.withdraw and self.of is None and not self.names_moment
 
     @property
     def fingerprint(self) -> str:
@@ -179,7 +213,11 @@ def parse_answer(payload: bytes) -> Answer:
         answer = msgspec.convert(document, Answer, strict=False)
     except (ValueError, msgspec.ValidationError) as error:
         raise BadAnswer(str(error), document) from error
-    if answer.class_ is None and not (answer.withdraw or answer.skip or answer.stop):
+    if answer.alarm and answer != Answer(
+        alarm=answer.alarm, length=answer.length if answer.alarm == "shelve" else None, **_about_sender(answer)
+    ):
+        raise BadAnswer('"alarm" stands alone, or as in {"alarm": "shelve", "for": "8h"}', document)
+    if answer.class_ is None and not (answer.withdraw or answer.skip or answer.stop or answer.alarm):
         raise BadAnswer('"class" is missing', document)
     if answer.of is not None and (not (answer.withdraw or answer.stop) or answer.skip or answer.names_moment):
         raise BadAnswer('"of" goes with "withdraw" or "stop" alone, as in {"withdraw": true, "of": "a1"}', document)
@@ -207,6 +245,10 @@ def parse_set(payload: bytes) -> SetAsking:
         return msgspec.convert(_object(payload), SetAsking, strict=False)
     except msgspec.ValidationError as error:
         raise BadMessage("malformed", f'{error}; write {{"paused": true}} or {{"budget": "10/day"}}') from error
+
+
+def _about_sender(answer: Answer) -> dict[str, Any]:
+    return {"id": answer.id, "by": answer.by, "given": answer.given}
 
 
 def _object(payload: bytes) -> dict[str, Any]:

@@ -18,6 +18,7 @@ Leaf = Literal[
     "answer",
     "receipt",
     "health",
+    "alarm",
     "trigger",
     "set",
     "asking",

@@ -102,13 +102,14 @@ def _named(config: Config, task: str, name: str) -> Any:
 
 
 def _labels(db: sqlite3.Connection) -> Iterator[Iterable[object]]:
-    yield "label", "round", "time", "key", "class", "decision", "spot_check", "replaces", "standing", "answered"
-    for number, round, wall, *middle, answered in db.execute(
+    yield "label", "round", "time", "key", "class", "decision", "spot_check", "replaces", "standing", "answered", "by"
+    for number, round, wall, *middle, answered, by in db.execute(
         "SELECT labels.number, round, rounds.wall, key, truth, decision, spot_check, replaces, "
-        "EXISTS (SELECT 1 FROM standing_labels WHERE number = labels.number), labels.wall "
-        "FROM labels LEFT JOIN rounds ON rounds.number = round ORDER BY 1"
+        "EXISTS (SELECT 1 FROM standing_labels WHERE number = labels.number), labels.wall, by "
+        "FROM labels LEFT JOIN rounds ON rounds.number = round "
+        "LEFT JOIN label_notes ON label_notes.number = labels.number ORDER BY 1"
     ):
-        yield number, round, wall and timestamp(wall), *middle, timestamp(answered)
+        yield number, round, wall and timestamp(wall), *middle, timestamp(answered), by
 
 
 def _decisions(db: sqlite3.Connection) -> Iterator[Iterable[object]]:

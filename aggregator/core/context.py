@@ -27,6 +27,7 @@ class Context:
     wall: Callable[[], float]  # only to show times and to read the ones that people give; it orders nothing
     run: int
     clock: Callable[[], float]  # monotonic, only to divide long work into slices
+    notifies: bool = False  # whether notices are sent as messages
     now: float = 0.0  # the task's running time in seconds, which stands still while the gateway is stopped
     labels: int = 0  # in the label log
     dropped: Counter[str] = field(default_factory=Counter)

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from protocol.public import Alarm
+
 
 class Problem(Struct, frozen=True):
     """One thing that is wrong. `kind` is "gateway", "broker", "disk", "plc", "offline" or a sensor's health."""
@@ -79,6 +81,7 @@ class TaskFacts(Struct, frozen=True, kw_only=True):
     dropped: dict[str, int] = {}
     fault: str | None = None
     plc_fault: str | None = None
+    alarm: Alarm | None = None  # of a machine
 
 
 class Report(TaskFacts, frozen=True, kw_only=True):

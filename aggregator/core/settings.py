@@ -136,6 +136,10 @@ class TaskSettings(SettingsTable, frozen=True):
             renamed=self.classes if self.formerly else (),
         )
 
+    @property
+    def has_alarm(self) -> bool:
+        return self.preset == "machine"
+
     def first_name(self, name: str) -> str:
         """The name by which models and agents know a class, so that a new name costs them nothing."""
         return self.formerly.get(name, name)

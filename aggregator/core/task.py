@@ -15,6 +15,7 @@ from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Reserved
 from protocol.public import Answer
 from protocol.topics import Topics
 
+from .alarm.machine import MachineAlarm
 from .context import Context
 from .engine import DecisionEngine
 from .labels.delivery import LabelDelivery
@@ -30,6 +31,7 @@ from .rounds.stored_ensemble import StoredEnsemble
 from .session.election import GatewayElection
 from .session.health import TaskHealth
 from .session.membership import Membership
+from .session.notices import Notices
 
 SAVE_EVERY = 300.0  # seconds of timed rounds and their statistics that a crash may lose
 TIDY_EVERY = 60.0  # seconds between looks for expired questions, old rounds and rivals
@@ -53,11 +55,13 @@ class TaskCore:
         self._engine = DecisionEngine(settings, lambda: self._stored.ensemble, context.now)
         self._election, self._membership = GatewayElection(context), Membership(context, self._stored.forget)
         self._rounds, self._questions = VoteCollector(context, self._membership), Questions(context, self._engine)
-        self._decisions = Decisions(context, self._membership, self._stored, self._questions)
+        self.notices = Notices(context)
+        self._alarm = MachineAlarm(context, self._membership.members, self.notices) if settings.has_alarm else None
+        self._decisions = Decisions(context, self._membership, self._stored, self._questions, self._alarm)
         self._controls = AskingControls(context, self._engine)
         self._delivery = LabelDelivery(context, self._membership)
         self._answers = AnswerIntake(
-            context, self._rounds, self._questions, self._stored, self._delivery, self._membership
+            context, self._rounds, self._questions, self._stored, self._delivery, self._membership, self._alarm
         )
         self.health = TaskHealth(context, self._membership)
         self._held: list[Callable[[], object]] = []
@@ -159,6 +163,7 @@ class TaskCore:
             latency=self._decisions.latency(),
             fault=context.store.fault or None,
             plc_fault=self.health.plc_fault,
+            alarm=self._alarm.report() if self._alarm else None,
         )
 
     def _set_time(self, now: float) -> float:
@@ -263,6 +268,8 @@ class TaskCore:
             return
         for part in (self._rounds.numbers, self._questions, self._controls, self._decisions.debouncer, self.health):
             part.announce()  # the broker may have lost what it retained
+        if self._alarm:
+            self._alarm.announce()
         if (every := context.settings.every) and not context.settings.lockstep:
             self._timer = context.now + min(every, STAGGER) * chance(context.name)
         held, self._held = self._held, []
@@ -277,8 +284,13 @@ class TaskCore:
         return round
 
     def _take(self, answer: Answer | None, decided: Round | None = None) -> None:
-        if answer and (wait := self._answers.take(answer, decided)):
+        if answer is None:
+            return
+        fault = self._alarm and self._alarm.fault_class
+        if wait := self._answers.take(answer, decided):
             (wait.round or self._open(None)).answers.append(answer)
+        if self._alarm and self._alarm.fault_class != fault:
+            self._decisions.debouncer.update(self._alarm.fault_class or self._context.settings.normal, 1, binding=True)
 
     def _decide_closed(self, until: float = -math.inf) -> None:
         """Decide the rounds that have all their votes, and those whose deadline is no later than `until`."""
@@ -300,6 +312,8 @@ class TaskCore:
             for part in (self._rounds.numbers, self._stored, self._membership, self._questions):
                 part.save()
             self._decisions.debouncer.save()
+            if self._alarm:
+                self._alarm.save()  # in case the disk was failing at its latest step
             store.put("running_time", self._context.now)
 
 

@@ -1,10 +1,12 @@
 from protocol import codec
-from protocol.messages import Hello, Open, Reply, Welcome
+from protocol.messages import Hello, Labels, Open, Reply, Welcome
 from protocol.votes import Vote
 
 
 class FakeAgent:
     """Joins the office of a `site`, and then says only what it is told to."""
+
+    applies = False  # whether its votes say that it has applied the labels
 
     def __init__(self, site, name, last_round=0):
         self._site, self._topic, self.heard = site, f"hb/office/from/{name}", []
@@ -23,4 +25,5 @@ class FakeAgent:
 
     def vote(self, probs, round=None, **more):
         round = self.latest(Open).round if round is None else round
-        self.say(Reply(1, self.latest(Welcome).run, 0, 0, round, Vote(probs, False, **more)))
+        applied = self.latest(Labels).labels[-1].number if self.applies and self.latest(Labels) else 0
+        self.say(Reply(1, self.latest(Welcome).run, applied, 0, round, Vote(probs, False, **more)))

@@ -7,16 +7,17 @@ from msgspec.structs import replace
 
 from aggregator.core.context import Context
 from aggregator.core.records import Round, RunningSpan
-from aggregator.core.rounds.collector import SAMPLE_EVERY, OpenRound, VoteCollector
+from aggregator.core.rounds.collector import OpenRound, VoteCollector
 from aggregator.core.rounds.questions import Questions
-from aggregator.core.settings import DAY
 from protocol.errors import BadMessage
 from protocol.public import Answer
 
-from .log import Placement
-from .spans import Spans
+from .log import WITHDREW, Placement
+from .spans import CLOCK_SKEW, Spans
 
-STILL_NOW = 15.0  # seconds; when a timed task's latest round is older, an answer about now gets a round of its own
+STILL_NOW = 15.0  # seconds; an answer that was given longer ago is about that moment, and not about the present
+REPEATED = 3.0  # seconds in which the same word about the present adds no label
+WITHDRAWN_TWICE = 60.0  # seconds in which a second withdrawal without an id is taken for a retry
 EARLY_ANSWERS = 10  # that may wait for one round's decision
 
 
@@ -37,6 +38,8 @@ class AnswerResolver:
         settings = self._context.settings
         if answer.withdraw or answer.skip or answer.stop:
             return answer
+        if answer.alarm:
+            return replace(answer, class_=settings.normal)
         if known := settings.class_named(answer.class_ or ""):
             return replace(answer, class_=known)
         choices = ", ".join(settings.classes)
@@ -57,15 +60,26 @@ class AnswerResolver:
         if answer.is_span:
             return self._spans.resolve(answer, self._given_long_ago(answer))
         if answer.time:
-            return self._teachable(answer, self._spans.round_at(_seconds(answer.time), labelled=answer.withdraw))
+            return self._at(answer, _seconds(answer.time), decided)
         if answer.withdraw:
-            return self._latest_label()
+            return self._latest_label(answer)
         questions = self._questions.open if self._context.settings.teaching.answers == "now" else {}
         return self._now(answer, decided, next(reversed(questions.values()), None))
 
-    def _latest_label(self) -> Placement:
+    def _at(self, answer: Answer, wall: float, decided: Round | None) -> Placement | Wait:
+        settings = self._context.settings
+        if answer.withdraw and (labelled := self._spans.labelled_near(wall)):
+            return Placement([labelled])
+        if settings.every and not settings.lockstep and self._must_look_again(wall, decided):
+            return Wait(None)
+        return self._teachable(answer, self._spans.round_at(wall, answer.class_))
+
+    def _latest_label(self, answer: Answer) -> Placement:
         """A running span counts as one label, from the moment that it was given."""
         store, span = self._context.store, self._spans.running
+        labels, wall = store.get(WITHDREW) or (None, 0.0)
+        if answer.id is None and labels == self._context.labels and 0 <= self._context.wall() - wall < WITHDRAWN_TWICE:
+            return Placement([], warning='this is taken for a retry; to take back one more label, give it an "id"')
         latest = store.latest_standing_label()
         round = store.round(latest.round) if latest else None
         if span and (not latest or latest.number <= span.after_label or round in store.answered_rounds(span.id)):
@@ -90,9 +104,6 @@ class AnswerResolver:
             round = store.latest_round(answer.key)
         if waiting and not decided:
             return _wait_for(waiting)
-        if answer.round is not None and not answer.skip and (nearest := self._in_place_of(answer.round, round)):
-            warning = f"round {answer.round} was thinned out, so round {nearest.number}, the nearest, stands for it"
-            return Placement([nearest], warning=warning)
         if round is None:
             raise self._missing(answer)
         if answer.skip:
@@ -104,51 +115,51 @@ class AnswerResolver:
             return self._teachable(answer, store.round(round.moved_to or round.number) or round)
         return self._now(answer, decided, round)
 
-    def _in_place_of(self, number: int, round: Round | None) -> Round | None:
-        """The nearest kept round, if this is a timed one that thinning has taken before its time was up."""
-        context, store = self._context, self._context.store
-        if not context.settings.every or store.held(number, context.now) is not None or store.label_of(number):
-            return None
-        round = round or self._neighbour_of_dropped(number)
-        if round is None or round.key is not None or context.now > round.at + context.settings.teaching.keep_timed:
-            return None
-        nearest = store.teachable_near(round.wall, round.wall - SAMPLE_EVERY, round.wall + SAMPLE_EVERY, context.now)
-        return nearest if nearest and nearest.key is None else None
-
-    def _neighbour_of_dropped(self, number: int) -> Round | None:
-        context = self._context
-        before, after = context.store.rounds_around(number)
-        if not (before and after and before.run == after.run and after.at - before.at <= 2 * SAMPLE_EVERY):
-            return None
-        is_old = context.now - before.at > min(DAY, context.settings.keep)  # or else a full disk has lost it
-        return min(before, after, key=lambda each: abs(each.number - number)) if is_old else None
-
     def _now(self, answer: Answer, decided: Round | None, now_question: Round | None) -> Placement | Wait:
-        context = self._context
-        if not decided and (given := self._given_long_ago(answer)):
-            decided = self._round_of_then(given)
+        """In a timed task the present gets a round of its own, as the sensors may have changed since the latest."""
+        context, settings = self._context, self._context.settings
+        is_timed = bool(settings.every) and not settings.lockstep
         round = decided or context.store.latest_round()
-        stale = not (round and round.detail.votes) or round.run != context.run or context.now - round.at > STILL_NOW
-        if not decided and self._rounds.open:
+        if (given := self._given_long_ago(answer)) and not answer.alarm:
+            if is_timed and self._must_look_again(given, decided):
+                return Wait(None)
+            round = self._round_of_then(answer, given)
+        elif not decided and self._rounds.open and not answer.alarm:
             return _wait_for(next(reversed(self._rounds.open.values())))
-        if not decided and context.settings.every and stale:
+        elif not decided and (answer.alarm or (is_timed and not self._repeats(answer, round))):
             return Wait(None)
         if round is None:
             raise self._missing(answer)
         span = RunningSpan() if self._spans.is_contradicted_by(answer.class_) else None  # which ends it
         return Placement(self._teachable(answer, round).rounds, now_question=now_question, span=span)
 
+    def _repeats(self, answer: Answer, latest: Round | None) -> bool:
+        """Whether it is a double tap, or was delivered twice."""
+        if not (latest and latest.detail.votes and self._context.now - latest.at <= REPEATED):
+            return False
+        label = self._context.store.label_of(latest.number)
+        return label is not None and label[0].truth == answer.class_
+
+    def _must_look_again(self, wall: float, decided: Round | None) -> bool:
+        """Whether no round has come since this moment, which would show that things were as in the round before."""
+        latest = self._context.store.latest_round()
+        return not decided and latest is not None and latest.wall < wall <= self._context.wall() + CLOCK_SKEW
+
     def _given_long_ago(self, answer: Answer) -> float | None:
         """When the person answered, if that is no longer now."""
         given = _seconds(answer.given) if answer.given else None
         return given if given and self._context.wall() - given > STILL_NOW else None
 
-    def _round_of_then(self, wall: float) -> Round:
-        if self._context.settings.every:
-            return self._spans.round_at(wall)
-        if round := self._context.store.latest_round_by(wall):
-            return round
-        raise BadMessage("unknown-round", "there had been no round when the answer was given")
+    def _round_of_then(self, answer: Answer, wall: float) -> Round:
+        store = self._context.store
+        if not self._context.settings.every:
+            if round := store.latest_round_by(wall):
+                return round
+            raise BadMessage("unknown-round", "there had been no round when the answer was given")
+        round = self._spans.round_at(wall, answer.class_)
+        if (label := store.label_of(round.number)) and label[0].truth not in (None, answer.class_):
+            raise BadMessage("too-old", f'the answer came late, and the nearest round is labelled "{label[0].truth}"')
+        return round
 
     def _teachable(self, answer: Answer, round: Round) -> Placement:
         store = self._context.store

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import cast
 
+from msgspec import structs
+
+from aggregator.core.alarm.machine import MachineAlarm
 from aggregator.core.context import Context
 from aggregator.core.rate_limit import RateLimit
 from aggregator.core.records import Round
@@ -32,9 +35,10 @@ class AnswerIntake:
         ensemble: StoredEnsemble,
         delivery: LabelDelivery,
         membership: Membership,
+        alarm: MachineAlarm | None,
     ) -> None:
         self._context, self._questions, self._ensemble, self._delivery = context, questions, ensemble, delivery
-        self._membership = membership
+        self._membership, self._alarm = membership, alarm
         self.spans, self._refusals = Spans(context), RateLimit("refused answers")
         self._resolver = AnswerResolver(context, rounds, questions, self.spans)
 
@@ -52,11 +56,16 @@ class AnswerIntake:
             if answer.id is not None and (receipt := self._context.store.receipt(answer.fingerprint)):
                 self._confirm(receipt)
                 return None
-            answer = self._resolver.with_known_class(answer)
+            if answer.alarm and not self._alarm:
+                raise BadMessage("no-alarm", 'this task has no alarm; one with preset = "machine" does')
+            if self._alarm and answer.alarm in ("acknowledge", "shelve", "unshelve"):
+                self._take_step(self._alarm, answer)
+                return None
+            fingerprint, answer = answer.fingerprint, self._resolver.with_known_class(self._as_step(answer))
             found = self._resolver.resolve(answer, decided)
             if isinstance(found, Wait):
                 return found
-            self._label(answer, self._with_warning(answer, found))
+            self._label(answer, replace(self._with_warning(answer, found), fingerprint=fingerprint))
         except BadMessage as bad:
             status = cast(Refusal, bad.reason)
             self._confirm(Receipt(False, status, answer.round, key=answer.key, error=str(bad), id=answer.id))
@@ -66,8 +75,23 @@ class AnswerIntake:
         if span := self.spans.due_for(decided):
             self._label(Answer(span.truth), Placement([decided], span_id=span.id), confirm=False)
 
+    def _take_step(self, alarm: MachineAlarm, answer: Answer) -> None:
+        receipt = Receipt(True, "done" if alarm.step(answer) else "repeated", id=answer.id)
+        if answer.id is not None:
+            self._context.store.put_receipt(answer.fingerprint, receipt)
+        self._confirm(receipt)
+
+    def _as_step(self, answer: Answer) -> Answer:
+        """Whoever says unasked that a machine in alarm is well has looked, and has found this normal for it."""
+        settings = self._context.settings
+        says_well = settings.class_named(answer.class_ or "") == settings.normal and not answer.names_moment
+        is_asked = settings.teaching.answers == "now" and self._questions.open
+        if self._alarm and self._alarm.fault_class and says_well and not (is_asked or answer.withdraw or answer.skip):
+            return structs.replace(answer, alarm="normal")
+        return answer
+
     def _with_warning(self, answer: Answer, placement: Placement) -> Placement:
-        if answer.withdraw or answer.skip or answer.stop:
+        if answer.withdraw or answer.skip or answer.stop or answer.alarm:
             return placement
         rounds, warnings = placement.rounds, [placement.warning]
         if rounds and not any(map(self._membership.has_reading_of, rounds)):
@@ -81,6 +105,10 @@ class AnswerIntake:
     def _label(self, answer: Answer, placement: Placement, *, confirm: bool = True) -> None:
         done = log.commit(self._context, self._ensemble, self._questions.open, answer, placement)
         self.spans.committed(placement)
+        if self._alarm:
+            self._alarm.relabelled(done.changed, answer.by)
+            if answer.alarm:
+                self._alarm.baseline_moved(answer.alarm, placement.rounds[0].number, answer.by)
         if confirm:
             self._confirm(done.receipt)
         self._delivery.send_all()

@@ -8,8 +8,10 @@ from aggregator.core.records import Round, RunningSpan
 from aggregator.core.rounds.stored_ensemble import StoredEnsemble
 from hb_maths.checkpoints import REACH
 from protocol.errors import BadMessage
-from protocol.messages import Label
+from protocol.messages import Baseline, Label
 from protocol.public import Answer, Outcome, Receipt
+
+WITHDREW = "withdrew"  # stored: the log's length and the wall time after the latest withdrawal that named nothing
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Placement:
     takes_back: str | None = None  # the id of an earlier answer, which was about these rounds
     span_id: str | None = None  # of the running span whose labels these are
     warning: str | None = None
+    fingerprint: str = ""  # of the answer as it was sent, by which a retry is known
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Committed:
     receipt: Receipt
     closed: list[int]  # rounds whose question it closed
     first: list[int] = field(default_factory=list)  # rounds that got their first label
+    changed: list[int] = field(default_factory=list)  # rounds whose label it replaced
     out_of_reach: int = 0  # labels that it replaced, and that the models can no longer take back
     revived: int = 0  # rounds of a span whose label had been withdrawn
 
@@ -44,6 +48,7 @@ def commit(
     closed = [round.number for round in (*rounds, question) if round and round.number in open_questions]
     done, count = Committed(_receipt(answer, placement), closed), context.labels
     receipt = done.receipt
+    baseline: Baseline = "repaired" if answer.alarm == "repaired" else "normal" if answer.alarm else ""
     try:
         with store.durably(precious=True):
             for round, truth in _changes(context, ensemble, answer, placement):
@@ -51,10 +56,10 @@ def commit(
                 was = earlier.truth if earlier else None
                 count += 1
                 spot_check |= answer.spot_check or (question or round).why == "spot-check"
-                label = Label(count, context.run, round.number, round.run, truth)
-                store.add_label(label, earlier.number if earlier else None, context.wall(), spot_check)
+                label = Label(count, context.run, round.number, round.run, truth, baseline)
+                store.add_label(label, earlier.number if earlier else None, context.wall(), spot_check, answer.by)
                 done.out_of_reach += was is not None and not ensemble.can_take_back(round.number)
-                done.first += [] if earlier else [round.number]
+                (done.changed if earlier else done.first).append(round.number)
                 ensemble.write(round.number, truth)
                 if not answer.stop:
                     receipt.status = "withdrawn" if answer.withdraw else "corrected" if was else "learnt"
@@ -68,7 +73,9 @@ def commit(
                 placement.span.save(store)
             receipt.warning = "; ".join(_warnings(placement, done, count - context.labels)) or None
             if answer.id is not None:
-                store.put_receipt(answer.fingerprint, receipt)
+                store.put_receipt(placement.fingerprint, receipt)
+            elif answer.withdraws_latest:
+                store.put(WITHDREW, [count, context.wall()])
     except OSError as error:
         raise BadMessage("not-stored", f"the answer was not stored, so send it again later: {error}") from error
     context.labels = count

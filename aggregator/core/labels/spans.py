@@ -45,17 +45,35 @@ class Spans:
         start = timestamp(span.start_wall or self._context.wall())
         return SpanReport(span.id, span.truth, start, timestamp(span.end_wall), len(span.times))
 
-    def round_at(self, wall: float, *, labelled: bool = False) -> Round:
-        """With `labelled`, a round that has a label is preferred to a nearer one."""
-        context = self._context
-        reach = 2 * max(SAMPLE_EVERY, context.settings.every or 0)
+    def round_at(self, wall: float, truth: str | None) -> Round:
+        """The round that stands for a moment: one beside it, if the rounds on both sides show that nothing changed."""
+        context, every = self._context, self._context.settings.every
         if wall > context.wall() + CLOCK_SKEW:
             raise BadMessage("unknown-round", 'that time is in the future; check its zone, or give a span with "for"')
-        if labelled and (found := context.store.labelled_between(wall - reach, wall + reach, limits.SPAN_CORRECTIONS)):
-            return min(found, key=lambda round: abs(round.wall - wall))
-        if round := context.store.teachable_near(wall, wall - reach, wall + reach, context.now):
-            return round
+        wall = min(wall, context.wall())
+        sides = (wall - self._reach, wall), (wall, wall + self._reach)
+        found = [round for side in sides if (round := context.store.teachable_near(wall, *side, context.now))]
+        nearest = min(found, key=lambda round: abs(round.wall - wall), default=None)
+        if nearest and (not every or abs(nearest.wall - wall) <= JITTER):
+            return nearest
+        if nearest and every and len(found) == 2:
+            before, after = found
+            is_thinned = after.count - before.count > 1
+            if after.wall - before.wall <= 1.5 * max(every, SAMPLE_EVERY * is_thinned):
+                if before.decision == after.decision:
+                    return nearest
+                if alike := [round for round in found if round.decision == truth]:
+                    return alike[0]
+                raise BadMessage("unknown-round", f"things changed then; name round {before.number} or {after.number}")
         raise BadMessage("too-old", "no readings are kept from that time: it is too long ago, or no round ran then")
+
+    def labelled_near(self, wall: float) -> Round | None:
+        found = self._context.store.labelled_between(wall - self._reach, wall + self._reach, limits.SPAN_CORRECTIONS)
+        return min(found, key=lambda round: abs(round.wall - wall), default=None)
+
+    @property
+    def _reach(self) -> float:
+        return 2 * max(SAMPLE_EVERY, self._context.settings.every or 0)
 
     def resolve(self, answer: Answer, given: float | None) -> Placement:
         """`given` is when the person answered, if the answer comes late."""

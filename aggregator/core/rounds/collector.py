@@ -17,7 +17,8 @@ from protocol.votes import Vote
 from .numbers import RoundNumbers
 
 SAMPLE_EVERY = 60.0  # seconds between the timed rounds that outlast thinning
-UNTHINNED = 3600.0  # seconds for which every timed round can be labelled
+UNTHINNED = 20_000  # the latest timed rounds, all of which can be labelled; two days at one in ten seconds
+AN_HOUR = 3600.0  # for which they can at any pace
 REPEATED = 2.0  # seconds after a part's deadline in which its key is taken for the same trigger, sent twice
 MEASURED_AGAIN = 3600.0  # seconds for which a part that got no decision may come back under its key
 REMEMBERED = 100  # closed rounds in which a reply still counts as a sign of life
@@ -69,7 +70,10 @@ class VoteCollector:
             kept, keep_for = Kept.SAMPLE, teaching.keep_timed
             self._sample_at = (context.now // SAMPLE_EVERY + 1) * SAMPLE_EVERY
         else:
-            kept, keep_for = Kept.TIMED, min(UNTHINNED, teaching.keep_timed)
+            kept, keep_for = (
+                Kept.TIMED,
+                min(max(AN_HOUR, UNTHINNED * (context.settings.every or 0)), teaching.keep_timed),
+            )
         number, now = self.numbers.take(), context.now
         context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, context.labels, self._max_age(key)))
         deadline = self._deadlines[number] = now + context.settings.deadline

@@ -2,6 +2,7 @@
 
 import bisect
 
+from aggregator.core.alarm.machine import MachineAlarm
 from aggregator.core.context import Context
 from aggregator.core.engine import Verdict
 from aggregator.core.records import Detail, Kept, Round, StoredVote
@@ -10,6 +11,7 @@ from aggregator.core.session.membership import Membership
 from aggregator.core.settings import DAY
 from protocol import public
 from protocol.public import UNKNOWN, Decision
+from protocol.votes import Votes
 
 from .collector import OpenRound
 from .debouncer import Debouncer
@@ -23,9 +25,16 @@ DIGITS = 6  # of a published probability
 class Decisions:
     """Has the engine decide each closed round, then publishes and stores the result."""
 
-    def __init__(self, context: Context, membership: Membership, stored: StoredEnsemble, questions: Questions) -> None:
+    def __init__(
+        self,
+        context: Context,
+        membership: Membership,
+        stored: StoredEnsemble,
+        questions: Questions,
+        alarm: MachineAlarm | None,
+    ) -> None:
         self._context, self._membership, self._stored, self._questions = context, membership, stored, questions
-        self.debouncer = Debouncer(context)
+        self.debouncer, self._alarm = Debouncer(context), alarm
         latest = context.store.latest_round()
         self.count: int = max(latest.count if latest else 0, context.store.get("count") or 0)
         self._latencies, self._latency_sum = [0] * (len(LATENCY_BOUNDS) + 1), 0.0
@@ -58,7 +67,7 @@ class Decisions:
         )
         qos = 0 if any(self._latencies) else 1  # only then does a broker say that its ACL forbids decisions
         context.send(context.topics["decision"], public.encode(decision_of(round)), qos=qos, retain=True)
-        self.debouncer.update(None if fused and fused.guess else verdict.class_, confidence, binding=verdict.binding)
+        self._update_state(round, verdict, votes)
         if fused and not fused.guess:
             detail.by = fused.by
             if self.debouncer.state != verdict.class_:
@@ -82,6 +91,19 @@ class Decisions:
 
     def latency(self) -> Latency:
         return Latency(LATENCY_BOUNDS, tuple(self._latencies), self._latency_sum)
+
+    def _update_state(self, round: Round, verdict: Verdict, votes: Votes) -> None:
+        """A machine's fault is its state for as long as the alarm is active, whatever the round has decided."""
+        alarm, class_ = self._alarm, None if verdict.code == "untaught" else verdict.class_
+        if alarm:
+            alarm.watch(round, votes)
+        if not (alarm and alarm.fault_class):
+            self.debouncer.update(class_, round.confidence, binding=verdict.binding)
+        is_fault = class_ != self._context.settings.normal
+        if alarm and class_ and is_fault and (alarm.fault_class or self.debouncer.state == class_):
+            alarm.found(class_, verdict.reason, votes)
+        if alarm and alarm.fault_class:
+            self.debouncer.update(alarm.fault_class, 1.0, binding=True)
 
     def _unmeasured(self, closed: OpenRound) -> set[str]:
         """A station that is offline has not measured the part either. Recorded data may have gaps."""

@@ -65,7 +65,7 @@ def test_a_span_is_real_time_over_a_stop(site, while_stopped, after_start, minut
 @pytest.mark.parametrize("minutes", [0, 6])
 def test_a_running_span_shows_and_can_be_ended(site, ending, status, labels, minutes):
     start(site)
-    site.answer("empty")
+    site.answer({"round": site.last("decision")["round"], "class": "empty"})
     begun = site.world.wall()
     site.answer({"class": "occupied", "for": "20m", "id": "mine"})
     site.run(minutes * MINUTE)
@@ -171,14 +171,11 @@ def test_labels_out_of_reach_are_warned_of_and_cost_no_other_its_correction(site
     assert len(readings_learnt(site.folder)) == 60
 
 
-@pytest.mark.parametrize("keep", ["30d", "10m"], ids=["its readings are gone", "its decision is gone too"])
-def test_a_thinned_round_takes_its_label_at_the_nearest_kept_one(site, keep):
-    start(site, TIMED + f'keep = "{keep}"')
-    site.run(65 * MINUTE)
-    receipts = {round: site.answer({"round": round, "class": "empty"}) for round in (4, 5, 6)}
-    assert [(each["round"], "warning" in each) for each in receipts.values()] == [(4, False), (4, True), (7, True)]
-    assert site.answer({"round": 6, "withdraw": True})["round"] == 7
-    assert standing(site) == (1, 0) and site.status()["agents"]["desk"]["labels_unlearnt"] == 0
+def test_a_label_for_a_round_of_hours_ago_goes_to_that_round(site):
+    start(site, TIMED)
+    site.run(125 * MINUTE)
+    assert [site.answer({"round": round, "class": "empty"})["round"] for round in (4, 5, 6)] == [4, 5, 6]
+    assert standing(site) == (3, 0) and site.status()["agents"]["desk"]["labels_unlearnt"] == 0
 
 
 def test_a_part_never_takes_its_neighbours_label(site):

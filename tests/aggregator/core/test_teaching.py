@@ -201,7 +201,7 @@ def test_a_late_tap_labels_the_moment_that_the_setting_names(site, office, answe
     site.world.run(HOUR)
     question, latest = site.all("question")[0], site.last("decision")["round"]
     tap = {"round": question["round"], "class": "occupied"}
-    assert site.answer(tap)["round"] == (latest if answers == "now" else question["round"])
+    assert site.answer(tap)["round"] == (latest + 1 if answers == "now" else question["round"])
     site.world.run(60)
     assert site.answer(tap)["status"] == "repeated"
     assert learnt(site) == (0, 1)

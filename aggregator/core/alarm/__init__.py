@@ -1,0 +1,1 @@
+"""A machine's alarm, which stands until it is dealt with."""
