@@ -152,7 +152,7 @@ PARTS = {"month": a_month, "tasks": many_tasks}
 def main(parts: tuple[str, ...]) -> None:
     exit_on_signals()
     with local_broker() as (broker, _), sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         page = playwright.chromium.launch(executable_path=path).new_page()
         for part in parts or PARTS:
             PARTS[part](broker, page)

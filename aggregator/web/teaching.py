@@ -24,7 +24,7 @@ Context = dict[str, Any]
 
 
 class Span(NamedTuple):
-    """A span that the viewer is about to label, from its first second to its last."""
+    """A span that the viewer is about to label, in seconds since the epoch."""
 
     start: int
     end: int
@@ -39,7 +39,7 @@ def span_in(db: sqlite3.Connection, request: Request, name: str) -> Span | None:
     if not (given := re.fullmatch(r"([0-9]{1,11})-([0-9]{1,11})", request.query_params.get(name, ""))):
         return None
     start, end = sorted(map(int, given.groups()))
-    return Span(start, end, spans.contents(db, start, end + 1))
+    return Span(start, end, spans.contents(db, start, end))
 
 
 def teaching(gateway: Gateway, request: Request, statuses: dict[str, queries.Status]) -> Context:

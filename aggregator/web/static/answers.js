@@ -2,7 +2,7 @@
 
 import { refresh, reopened } from "./live.js";
 import { add, deliver, sleep, waiting } from "./outbox.js";
-import { holdDuring } from "./steady.js";
+import { holdDisturbed, holdDuring } from "./steady.js";
 import { gatewayTime } from "./times.js";
 
 const TOAST_STAYS = 20000; // milliseconds, if all is well
@@ -17,16 +17,18 @@ const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 /** A refusal stays in view until the next answer, whatever becomes of those that waited behind it. */
 function say(text, { mood = "", undoes = null } = {}) {
   undoable = undoes;
-  undoButton.hidden = !undoes;
-  toast.hidden = false;
-  toast.className = refusals.length ? "refused" : mood;
-  toast.querySelector("p").textContent = [...refusals, text].join(" ").trim();
+  holdDisturbed(() => {
+    undoButton.hidden = !undoes;
+    toast.hidden = false;
+    toast.className = refusals.length ? "refused" : mood;
+    toast.querySelector("p").textContent = [...refusals, text].join(" ").trim();
+  });
   clearTimeout(toastTimer);
   if (!toast.className) toastTimer = setTimeout(dismiss, TOAST_STAYS);
 }
 
 export function dismiss() {
-  toast.hidden = true;
+  holdDisturbed(() => (toast.hidden = true));
   refusals = [];
 }
 

@@ -1,7 +1,7 @@
 // Keeps the page up to date: asks for it again, and changes only what differs, so that focus and typing survive.
 
 import { holdDisturbed } from "./steady.js";
-import { drawAxis, setGatewayTime, showTimes } from "./times.js";
+import { drawAxis, fillTimes, setGatewayTime, showTimes } from "./times.js";
 
 const PAUSE = 1000; // milliseconds between requests, at least
 const REST = 10; // times as long as a request took, so that an open page takes a tenth of a busy gateway at most
@@ -16,6 +16,7 @@ let version = "", timer, latest, heard = new Date(), active = 0, partShown = -DW
 
 function dress(root) {
   showTimes(root);
+  fillTimes(root);
   const timeline = root.querySelector(".timeline");
   if (timeline) drawAxis(timeline, main.querySelector(".axis")?.getBoundingClientRect().width ?? 0);
 }

@@ -1,20 +1,21 @@
 // What a tap or a key does.
 
 import { dismiss, give, sendWaiting, undo } from "./answers.js";
+import { followKeys } from "./keys.js";
 import { choose, keepLive } from "./live.js";
 import { holdDuring, isMeant, mark } from "./steady.js";
 import { followPointer, showPanel } from "./timeline.js";
-import { asInput, gatewayTime } from "./times.js";
+import { gatewayTime, timeIn } from "./times.js";
 
-/** In milliseconds. A span includes the minute or second that it ends in, as far as that has passed. */
+/** In milliseconds. The minute that is under way ends now. */
 function spanOf(form) {
-  const [from, to] = form.querySelectorAll("input"), last = new Date(to.value).getTime();
-  return [new Date(from.value).getTime(), Math.max(last, Math.min(last + 1000 * to.step - 1, gatewayTime()))];
+  const [from, to] = [...form.querySelectorAll("input")].map(timeIn), now = gatewayTime();
+  return [from, to - now < 60e3 ? Math.min(to, now) : to];
 }
 
 /** Has the gateway say what the span holds, before it can be labelled. */
 function preview(form, [start, end]) {
-  if (0 <= start && start <= end) holdDuring(choose({ [form.dataset.span]: `${Math.floor(start / 1000)}-${Math.floor(end / 1000)}` }));
+  if (0 <= start && start <= end) holdDuring(choose({ [form.dataset.span]: `${Math.floor(start / 1000)}-${Math.ceil(end / 1000)}` }));
 }
 
 async function answerWith(button) {
@@ -41,10 +42,8 @@ const actions = {
       choose(settings).then(() => (settings.marked || settings.at) && showPanel());
     },
     "#span:not([open]) summary": ({ parentElement: form }) => {
-      const minute = gatewayTime() - (gatewayTime() % 60e3), [from, to] = form.querySelectorAll("input");
-      if (from.value) return;
-      [from.value, to.value] = [minute - 3600e3, minute].map(asInput);
-      preview(form, spanOf(form));
+      const end = 60e3 * Math.ceil(gatewayTime() / 60e3);
+      if (!form.querySelector("input").value) preview(form, [end - 3600e3, end]);
     },
   },
   change: {
@@ -70,13 +69,8 @@ for (const [type, bySelector] of Object.entries(actions)) {
   });
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, textarea, .scroll")) return;
-  const button = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}" i]`);
-  if (button && !button.closest("[hidden]")) button.click();
-});
-
 mark();
 keepLive();
 followPointer();
+followKeys();
 sendWaiting();

@@ -1,19 +1,20 @@
-// Keeps a tap from landing on a button that its giver has not seen: one that has just come, moved or changed its meaning.
+// Keeps a tap from landing on a button that its giver has not seen: one that has just come, moved, been uncovered or
+// changed its meaning.
 
 const SETTLE = 500; // milliseconds; longer than a double tap, and than it takes to stop a finger
 const SHIFT = 20; // pixels that a button may move unnoticed; under half its height
 
-const heldUntil = new WeakMap();
+const holds = new WeakMap(); // the timer that frees each button that is held
 let busy = 0;
 
 const buttons = () => [...document.querySelectorAll("[data-answer], #undo")];
-const meaning = (button) => button.dataset.task + button.dataset.answer;
+export const meaning = (button) => `${button.dataset.task} ${button.dataset.answer}`;
 
 /** The gateway sends every answer's button held, as a tap before this script has come would be lost. */
 export function mark() {
   document.body.classList.toggle("sending", busy > 0);
   for (const button of buttons()) {
-    if (busy || performance.now() < heldUntil.get(button)) button.setAttribute("aria-disabled", "true");
+    if (busy || holds.has(button)) button.setAttribute("aria-disabled", "true");
     else button.removeAttribute("aria-disabled");
   }
 }
@@ -30,14 +31,24 @@ export async function holdDuring(work) {
   await work.finally(() => setTimeout(() => (busy--, mark()), SETTLE));
 }
 
+function sightOf(button) {
+  const box = button.getBoundingClientRect(), toast = document.getElementById("toast").getBoundingClientRect();
+  const covered = box.bottom > toast.top && box.top < toast.bottom && box.right > toast.left && box.left < toast.right;
+  return { meant: meaning(button), x: box.x, y: box.y, coveredFrom: covered && toast.top };
+}
+
 /** Runs `change`, and holds the buttons that it disturbs. */
 export function holdDisturbed(change) {
-  const before = new Map(buttons().map((button) => [button, [meaning(button), button.getBoundingClientRect()]]));
+  const before = new Map(buttons().map((button) => [button, sightOf(button)]));
   change();
-  for (const button of document.querySelectorAll("[data-answer]")) {
-    const [meant, was] = before.get(button) ?? [], is = button.getBoundingClientRect();
-    if (meant !== meaning(button) || Math.hypot(is.x - was.x, is.y - was.y) > SHIFT) heldUntil.set(button, performance.now() + SETTLE);
-  }
+  const disturbed = [...document.querySelectorAll("[data-answer]")].filter((button) => {
+    const was = before.get(button), is = sightOf(button);
+    return was?.meant !== is.meant || was.coveredFrom !== is.coveredFrom || Math.hypot(is.x - was.x, is.y - was.y) > SHIFT;
+  });
+  const timer = setTimeout(() => {
+    for (const button of disturbed) if (holds.get(button) === timer) holds.delete(button);
+    mark();
+  }, SETTLE);
+  for (const button of disturbed) holds.set(button, timer);
   mark();
-  setTimeout(mark, SETTLE + 10);
 }

@@ -8,6 +8,7 @@ const format = (options) => new Intl.DateTimeFormat(undefined, options).format;
 const TIME = { hour: "numeric", minute: "2-digit" }, DATE = { month: "short", day: "numeric" };
 const asTime = format(TIME), asDate = format(DATE), asBoth = format({ weekday: "short", ...DATE, ...TIME });
 const asSeconds = format({ timeStyle: "medium" }), asExact = format({ dateStyle: "medium", timeStyle: "medium" });
+const asZoned = format({ ...TIME, timeZoneName: "short" });
 
 let skew = 0; // milliseconds by which the gateway's clock is ahead of this one
 
@@ -32,15 +33,40 @@ function minute(date) {
   return date.toDateString() === new Date().toDateString() ? asTime(date) : asBoth(date);
 }
 
+/** The moments at which the clock shows what it does at this one: two in the hour that repeats when it goes back. */
+function namesakes(time) {
+  const shift = 60000 * (new Date(time + 1000 * DAY).getTimezoneOffset() - new Date(time - 1000 * DAY).getTimezoneOffset());
+  return shift > 0 ? [time - shift, time, time + shift].filter((each) => asInput(each) === asInput(time)) : [time];
+}
+
+const ORDINALS = ["first", "second"];
+
 export function showTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
-    const date = new Date(time.dateTime), text = { ago, clock, minute, exact: asExact }[time.dataset.form](date);
+    const date = new Date(time.dateTime), both = time.dataset.form === "ago" ? [] : namesakes(+date);
+    const text = { ago, clock, minute, exact: asExact }[time.dataset.form](date) + (both[1] ? ` (the ${ORDINALS[both.indexOf(+date)]})` : "");
     if (time.textContent !== text) time.textContent = text;
     time.title = asExact(date);
   }
+}
+
+/** Fills each field of a span, and offers a choice beside one that names two moments. */
+export function fillTimes(root) {
   for (const input of root.querySelectorAll("input[data-time]")) {
-    input.defaultValue = asInput(1000 * (input.dataset.time - (input.dataset.time % input.step)));
+    const time = 1000 * input.step * Math[input.name === "to" ? "ceil" : "floor"](input.dataset.time / input.step), both = namesakes(time);
+    input.defaultValue = asInput(time);
+    if (!both[1] || input.nextElementSibling) continue;
+    const choice = Object.assign(document.createElement("select"), { id: `${input.closest("[id]").id}-${input.name}-${both[0]}` });
+    choice.setAttribute("aria-label", "The clocks went back. Which of the two?");
+    choice.append(...both.map((each, at) => new Option(`the ${ORDINALS[at]} ${asZoned(each)}`, at, each === time, each === time)));
+    input.after(choice);
   }
+}
+
+/** What a field of a span says, in milliseconds. */
+export function timeIn(input) {
+  const time = new Date(input.value).getTime();
+  return namesakes(time)[input.nextElementSibling?.value ?? 0] ?? time;
 }
 
 /** Ticks fall on round local times, which only the browser knows. */
@@ -67,6 +93,6 @@ export function drawAxis(timeline, pixels) {
 }
 
 /** The value of a `datetime-local` input. */
-export function asInput(milliseconds) {
+function asInput(milliseconds) {
   return new Date(milliseconds - 60000 * new Date(milliseconds).getTimezoneOffset()).toISOString().slice(0, 19);
 }

@@ -10,8 +10,11 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.ports import free_port
 from tests.support.programs import OFFICE
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The shell comes first: it opens a window for an eighth of the CPU that the whole browser takes.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 PATIENCE = 60_000  # milliseconds
+# The page polls, and holds its buttons, for a fifth of the usual time. Longer timers, such as a toast's, stay.
+HURRY = "const wait = setTimeout; setTimeout = (then, ms, ...rest) => wait(then, ms <= 1000 ? ms / 5 : ms, ...rest)"
 
 
 class Served:
@@ -55,9 +58,11 @@ def new_phone(browser):
     errors = []
     with ExitStack() as stack:
 
-        def opened():
-            context = stack.enter_context(browser.new_context(has_touch=True, **options))
+        def opened(hurry=True, **other):
+            context = stack.enter_context(browser.new_context(has_touch=True, **options | other))
             context.set_default_timeout(PATIENCE)
+            if hurry:
+                context.add_init_script(f"{{ {HURRY} }}")
             page = context.new_page()
             page.on("pageerror", errors.append)
             page.on("dialog", errors.append)

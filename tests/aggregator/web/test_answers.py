@@ -100,7 +100,8 @@ TAP_AGAIN = """([x, y]) => new MutationObserver((_, observer) => {
 
 
 @pytest.mark.parametrize("by_another", [False, True], ids=["a double tap", "answered elsewhere just before the tap"])
-def test_a_tap_never_answers_the_question_that_has_just_come(page, office, client, by_another):
+def test_a_tap_never_answers_the_question_that_has_just_come(new_phone, office, client, by_another):
+    page = new_phone(hurry=False)
     older, newer = (client.trigger(key=key)["round"] for key in ("older", "newer"))
     page.goto(office.url + TASK)
     button = page.locator(".question").get_by_role("button", name="occupied")
