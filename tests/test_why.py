@@ -113,6 +113,18 @@ def test_the_cause_is_named_and_noise_is_not(site, learner):
     assert shares.pop("shake") > 0.75 and len(shares) == 4 and max(shares.values()) < 0.1
 
 
+def test_with_an_agent_for_each_sensor_the_shares_are_of_the_whole_decision(site):
+    sensors = ["shake", "rattle", "hum", "lux"]
+    site.gateway(PRESS)
+    site.agent("".join(agent(name, "shake" if name == "rattle" else name) for name in sensors))
+    press = Press(site, sensors)
+    press.teach(80)
+    for worn in (True, False):
+        parts = why(site, press.part(worn)).agents
+        shares = {name: sum(part.named.values()) for name, part in parts.items() if part.share > 0}
+        assert shares == pytest.approx({"shake": 0.42, "rattle": 0.42}, abs=0.08)
+
+
 def test_the_features_of_a_window_are_credited_to_their_sensor(site):
     site.gateway(PRESS)
     site.agent(agent("bearing", "a.heat", "shake", keys=', window = "4s"'))
@@ -176,10 +188,13 @@ def test_it_says_when_it_cannot_tell(site):
     first = press.part(False)
     assert "says the same of every round" in why(site, first).agents["bearing"].note
     assert mattered(site) == {}
+    press.teach(30)
+    unlabelled = press.part(True)
     site.run(7200)
     press.part(False)
     site.run(360)  # readings are released as the batch is written
-    assert "no longer has" in why(site, first).agents["bearing"].note
+    old = why(site, unlabelled).agents["bearing"]
+    assert "no longer has" in old.note and list(old.named) == ["shake"]
     site.world.stop(running)
     assert "offline" in why(site, first).agents["bearing"].note
 

@@ -35,11 +35,12 @@ class Part(Struct):
     sensors: dict[str, float] = {}  # each one's share of the agent's part, the largest first
     class_: str | None = field(default=None, name="class")  # what they speak for
     note: str | None = None
+    of_whole: dict[str, float] = {}  # each sensor's share of the whole decision
 
     @property
     def named(self) -> dict[str, float]:
-        """The sensors that drove it."""
-        return _leading(self.sensors)
+        """The sensors that drove it, with their shares of the whole."""
+        return _leading(self.of_whole)
 
 
 class Why(Struct):
@@ -73,7 +74,8 @@ def ask_over_broker(config: Config, task: str, requests: Mapping[str, Explain]) 
 
 
 def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> Why:
-    shares, detail = _leading(influence.pushes(round)), round.detail
+    with queries.reading(config, task) as db:
+        shares, detail = _leading(influence.pushes(db, round)), round.detail
 
     def request(agent: str, nonce: int) -> Explain:
         probs = detail.votes[agent].probs
@@ -139,4 +141,5 @@ def _parts(
     for agent in requests:
         reply, part = replies.get(agent, Explanation(nonce, note=missing)), parts[agent]
         part.sensors, part.class_, part.note = reply.shares, reply.class_, reply.note or None
+        part.of_whole = {sensor: round(abs(part.share) * share, 2) for sensor, share in reply.shares.items()}
     return parts

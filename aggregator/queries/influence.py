@@ -12,6 +12,7 @@ from .stored import rounds
 
 SAMPLE = 300  # rounds from all over those that are stored
 VOTES = 10_000  # in that sample, at most
+GOLDEN = 0.618034  # a stride that no daily rhythm falls in with
 
 
 def support(round: Round) -> dict[str, float]:
@@ -20,16 +21,21 @@ def support(round: Round) -> dict[str, float]:
     return {name: sum(cast.weight * cast.probs[at] for cast in casts) for at, name in enumerate(round.detail.classes)}
 
 
-def pushes(round: Round) -> dict[str, float]:
-    """Each vote's weight times its lead for the decision over its best other class. Their sizes add up to 1."""
-    detail = round.detail
-    if round.decision is None:
+def pushes(db: sqlite3.Connection, round: Round) -> dict[str, float]:
+    """Each vote's weight times its lead for the decision over its best other class. Their sizes add up to 1.
+
+    The lead that an agent gives this class even when another is decided does not count, so noise gets nothing.
+    """
+    detail, decision = round.detail, round.decision
+    if decision is None:
         return {}
     if detail.by:
         return {agent: float(agent == detail.by) for agent in detail.votes}
-    y, found = detail.classes.index(round.decision), {}
-    for agent, cast in detail.votes.items():
-        found[agent] = cast.weight * (cast.probs[y] - max(cast.probs[:y] + cast.probs[y + 1 :]))
+    others = [each for each in _sample(db, len(detail.votes)) if each.decision != decision]
+    leads, found = [_leads(each, decision) for each in others if decision in each.detail.classes], {}
+    for agent, lead in _leads(round, decision).items():
+        usual = fmean([each[agent] for each in leads if agent in each] or [0.0])
+        found[agent] = detail.votes[agent].weight * (lead - min(max(usual, 0.0), max(lead, 0.0)))
     total = sum(map(abs, found.values())) or 1.0
     return {agent: push / total for agent, push in found.items()}
 
@@ -39,15 +45,24 @@ def overall(db: sqlite3.Connection, agents: int) -> dict[str, float]:
 
     Every class counts the same, so an agent that always says the commonest has none. Empty until two were decided.
     """
+    return _shares(_contrasts(_sample(db, agents)))
+
+
+def _leads(round: Round, class_: str) -> dict[str, float]:
+    y = round.detail.classes.index(class_)
+    votes = round.detail.votes.items()
+    return {agent: cast.probs[y] - max(cast.probs[:y] + cast.probs[y + 1 :]) for agent, cast in votes}
+
+
+def _sample(db: sqlite3.Connection, agents: int) -> list[Round]:
+    """Decided rounds: the latest that are labelled, and others from all over."""
     first, last = db.execute("SELECT (SELECT min(number) FROM rounds), (SELECT max(number) FROM rounds)").fetchone()
     most = min(SAMPLE, VOTES // max(1, agents))
     sample = {label.round.number: label.round for label in labels.latest(db, most // 3)}
     for at in range(most if first else 0):
-        spread = first + (last - first) * (
-            at * 0.618034 % 1
-        )  # by the golden ratio, which no daily rhythm falls in with
+        spread = first + (last - first) * (at * GOLDEN % 1)
         sample |= {each.number: each for each in rounds(db, "WHERE number >= ? ORDER BY number LIMIT 1", int(spread))}
-    return _shares(_contrasts(each for each in sample.values() if each.decision is not None))
+    return [each for each in sample.values() if each.decision is not None]
 
 
 def _contrasts(decided: Iterable[Round]) -> dict[str, float]:

@@ -2,12 +2,11 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from aggregator.core.records import Round
 from aggregator.store import round_from
-from protocol.public import Answer
 
 RECENT = 200  # labels that speak for how a task does today; ten days at twenty a day
 LAST = 2**63 - 1  # SQLite's largest integer
@@ -52,11 +51,7 @@ def count(db: sqlite3.Connection) -> int:
     return db.execute("SELECT max(number) FROM labels").fetchone()[0] or 0
 
 
-def undoing(db: sqlite3.Connection, since: int, rounds: Sequence[int]) -> list[Answer]:
-    """The answers that would put these rounds back as they were when there were `since` labels."""
-    changes = db.execute(
-        "SELECT new.round, old.truth FROM labels AS new LEFT JOIN labels AS old ON old.number = new.replaces "
-        "WHERE new.number > ? ORDER BY new.number DESC",
-        (since,),
-    )
-    return [Answer(was, round, withdraw=was is None) for round, was in dict(changes).items() if round in rounds]
+def can_teach(db: sqlite3.Connection, round: int) -> bool:
+    """Whether an answer about this round would be taken: its readings are still kept, or it has a label."""
+    kept = "SELECT 1 FROM held WHERE id = ?1 AND until >= (SELECT at FROM rounds ORDER BY number DESC LIMIT 1)"
+    return bool(db.execute(f"{kept} UNION SELECT 1 FROM labels WHERE round = ?1", (round,)).fetchone())

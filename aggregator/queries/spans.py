@@ -24,7 +24,7 @@ def contents(db: sqlite3.Connection, start: float, end: float) -> Contents:
     labels = Counter(dict(found))
     kept = db.execute(
         "SELECT wall FROM rounds WHERE wall BETWEEN ? AND ? AND number IN (SELECT id FROM held) "
-        "AND decision IS NOT NULL ORDER BY wall LIMIT 1",
+        "AND confidence > 0 ORDER BY wall LIMIT 1",
         (start, end),
     ).fetchone()
     withdrawn = labels.pop(None, 0)

@@ -50,6 +50,12 @@ def round_near(db: sqlite3.Connection, wall: float) -> Round | None:
     return min(sides, key=lambda round: abs(round.wall - wall), default=None)
 
 
+def kept_near(db: sqlite3.Connection, wall: float) -> Round | None:
+    """The nearest round within a minute whose readings are kept."""
+    kept = "WHERE wall BETWEEN ?1 - 60 AND ?1 + 60 AND number IN (SELECT id FROM held)"
+    return next(rounds(db, f"{kept} ORDER BY abs(wall - ?1) LIMIT 1", wall), None)
+
+
 def neighbours(db: sqlite3.Connection, number: int) -> tuple[int | None, int | None]:
     """The stored rounds before and after this one."""
     before = db.execute("SELECT max(number) FROM rounds WHERE number < ?", (number,)).fetchone()[0]
@@ -86,7 +92,8 @@ def _slice(db: sqlite3.Connection, start: float, end: float, voting: int) -> Sli
     sample = rounds(db, f"WHERE number IN ({','.join(picks) or last})")
     for round in sample:
         for agent, cast in round.detail.votes.items():
-            piece.votes[agent][round.detail.classes[cast.probs.index(max(cast.probs))]] += 1
+            voted = round.detail.classes[cast.probs.index(max(cast.probs))]
+            piece.votes[agent][None if round.detail.code == "untaught" else voted] += 1
         for agent in round.detail.abstained:
             piece.votes[agent][None] += 1
     piece.label = db.execute(

@@ -125,11 +125,8 @@ class Api:
             answer = public.parse_answer(await body_of(request))
         except BadMessage as bad:
             return as_json(public.Receipt(False, "malformed", error=str(bad)), 400)
-        receipt, undo = await self._gateway.answer(task, answer)
-        document = msgspec.to_builtins(msgspec.structs.replace(receipt, id=answer.id))
-        return (
-            as_json(document | {"undo": undo}) if receipt.ok else as_json(document, _REFUSALS.get(receipt.status, 400))
-        )
+        receipt = msgspec.structs.replace(await self._gateway.answer(task, answer), id=answer.id)
+        return as_json(receipt, 200 if receipt.ok else _REFUSALS.get(receipt.status, 400))
 
 
 def _label(label: labels.Labelled) -> dict[str, Any]:

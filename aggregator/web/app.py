@@ -30,7 +30,7 @@ from .requests import body_of, root_of
 log = logging.getLogger(__name__)
 
 WRONG_TOKEN_WAIT = 0.5  # seconds before a wrong token is answered
-_OPEN = ("/healthz", "/login", "/static/")
+_OPEN = ("/healthz", "/login", "/logout", "/static/")
 _FOR_SCRIPTS = ("/api/", "/metrics", "/healthz")
 
 Extension = Callable[[Gateway, Pages], Iterable[BaseRoute]]
@@ -49,7 +49,7 @@ def make_app(config: Config, web: Web, health: HealthMonitor, extension: Extensi
             Route("/healthz", front.health),
             Route("/metrics", front.metrics),
             Route("/login", front.log_in, methods=["GET", "POST"]),
-            Route("/logout", front.log_out, methods=["POST"]),
+            Route("/logout", front.log_out, methods=["GET", "POST"]),
         ],
         middleware=[Middleware(GZipMiddleware, compresslevel=1), Middleware(BaseHTTPMiddleware, front.let_through)],
         exception_handlers=dict.fromkeys((HTTPException, Failure, ClientDisconnect), front.explain),
@@ -77,16 +77,16 @@ class _Front:
                 response = as_json({"ok": False, "error": 'log in, or send "Authorization: Bearer TOKEN"'}, 401)
                 response.headers["WWW-Authenticate"] = "Bearer"
             else:
-                response = self._pages.plain(request, "login", 401, onward=path)
+                response = self._pages.plain(request, "login", 401, onward=_address_of(request))
         lasting = path.startswith("/static/") and response.status_code == 200
         response.headers.update(HEADERS | {"Cache-Control": "max-age=31536000, immutable" if lasting else "no-store"})
         return response
 
     async def explain(self, request: Request, error: Exception) -> Response:
         status, text = (error.status_code, error.detail) if isinstance(error, HTTPException) else (503, str(error))
-        path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        path = request.scope["path"]
         if status == 404 and path.endswith("/") and path != "/":
-            return RedirectResponse(f"{root_of(request)}{quote(path.strip('/'))}{query and '?'}{query}", 307)
+            return RedirectResponse(root_of(request) + _address_of(request), 307)
         if path.startswith(_FOR_SCRIPTS):
             return as_json({"ok": False, "error": text}, status)
         return self._pages.plain(request, "error", status, error=text)
@@ -113,15 +113,23 @@ class _Front:
             log.warning("a login from %s gave the wrong token", request.client.host if request.client else "nowhere")
             await asyncio.sleep(WRONG_TOKEN_WAIT)
             return self._pages.plain(request, "login", 401, onward=onward, wrong=True)
-        response = RedirectResponse(f"./{quote(onward.lstrip('/'))}", 303)  # relative, so it never leaves this site
-        secure = request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(
-            self._guard.cookie_name, self._guard.new_cookie(), LOGIN_LASTS, secure=secure, httponly=True
-        )
+        response = RedirectResponse(f"./{onward.lstrip('/')}", 303)  # relative, so it never leaves this site
+        name, secure = self._guard.cookie_name, request.headers.get("origin", "").startswith("https:")
+        if name in request.cookies:  # one for the whole host would hide the new one
+            response.delete_cookie(name)
+        # With no path, a browser keeps it to the folder of this address, which is a proxy's sub-path.
+        response.set_cookie(name, self._guard.new_cookie(), LOGIN_LASTS, path=None, secure=secure, httponly=True)
         return response
 
     async def log_out(self, request: Request) -> Response:
-        await anyio.to_thread.run_sync(self._guard.end_login, request)
         response = RedirectResponse("./", 303)
-        response.delete_cookie(self._guard.cookie_name)
+        if request.method == "POST":
+            await anyio.to_thread.run_sync(self._guard.end_login, request)
+            response.set_cookie(self._guard.cookie_name, max_age=0, path=None)
         return response
+
+
+def _address_of(request: Request) -> str:
+    """From the first page, and without a slash at its end."""
+    query = request.scope["query_string"].decode("latin-1")
+    return f"{quote(request.scope['path'].strip('/'))}{query and '?'}{query}"

@@ -17,7 +17,7 @@ from aggregator.client.answering import answering
 from aggregator.config import Config
 from aggregator.core.labels.answers import STILL_NOW
 from aggregator.core.report import Report
-from aggregator.queries import labels, timeline
+from aggregator.queries import timeline
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
@@ -79,8 +79,8 @@ class Gateway:
             seen.status = queries.status_of(self.config, task, seen.report)
         return seen.status
 
-    async def answer(self, task: str, answer: Answer) -> tuple[Receipt, list[Answer]]:
-        """The receipt, and the answers that would undo it. Raises Failure."""
+    async def answer(self, task: str, answer: Answer) -> Receipt:
+        """Raises Failure."""
         if not self.health.linked:
             raise Failure("the gateway has no link to the broker; send the answer again once it has")
         async with self._answering:
@@ -88,17 +88,13 @@ class Gateway:
         self._seen[task] = _Seen(self.health.report(task), self._seen[task].version + 1)
         return result
 
-    def _give(self, task: str, answer: Answer) -> tuple[Receipt, list[Answer]]:
+    def _give(self, task: str, answer: Answer) -> Receipt:
         with self.store(task) as db:
-            before, latest = labels.count(db), timeline.round_near(db, time.time())
+            latest = timeline.round_near(db, time.time())
         with answering(self.config, task) as link:
             if latest and self._needs_new_readings(task, answer, latest.wall):
                 link.open_round()
-            receipt = link.give(answer)
-        if receipt.status == "planned":
-            return receipt, [Answer(withdraw=True, of=receipt.id)]
-        with self.store(task) as db:
-            return receipt, labels.undoing(db, before, receipt.rounds or [receipt.round or 0])
+            return link.give(answer)
 
     def _needs_new_readings(self, task: str, answer: Answer, latest: float) -> bool:
         """People switch something on and tap at once. The gateway would take a round from before that for now."""

@@ -84,7 +84,7 @@ class Guard:
         return login if is_ours and login not in self._ended and int(login.partition("-")[0]) > time.time() else None
 
     def _signed(self, login: str) -> str:
-        return f"{login}.{hmac.new(self._token, f'login until {login}'.encode(), hashlib.sha256).hexdigest()}"
+        return f"{login}.{hmac.new(self._token, f'page login {login}'.encode(), hashlib.sha256).hexdigest()}"
 
     def _is_ours(self, name: str) -> bool:
         if is_loopback(name) or name in self._web.hosts:

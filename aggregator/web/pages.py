@@ -93,8 +93,13 @@ class Pages:
                 raise HTTPException(
                     404, f"round {number} is not stored; old rounds are thinned, and in the end dropped"
                 )
-            shown = {"round": stored, "truth": labels.truth_of(db, number), "beside": timeline.neighbours(db, number)}
-        return shown | {"statuses": {task: self._gateway.status(task)}}
+            return {
+                "round": stored,
+                "truth": labels.truth_of(db, number),
+                "teachable": labels.can_teach(db, number),
+                "beside": timeline.neighbours(db, number),
+                "statuses": {task: self._gateway.status(task)},
+            }
 
     async def _find_round(self, request: Request) -> Response:
         """The round nearest to a time in seconds since the epoch, by default to now."""

@@ -24,7 +24,7 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     made.filters.update(percent=percent, counted=counted, prose=prose, timestamp=timestamp, segment=segment)
-    made.filters["rounded_weights"] = rounded_weights
+    made.filters.update(rounded_weights=rounded_weights, sentence=sentence)
     made.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
     return made
 
@@ -39,6 +39,10 @@ def rounded_weights(round: Round) -> dict[str, float]:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def prose(text: str) -> Markup:

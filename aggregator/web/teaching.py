@@ -31,8 +31,8 @@ class Span(NamedTuple):
     contents: spans.Contents
 
     @property
-    def is_past(self) -> bool:
-        return self.end <= time.time()
+    def can_be_taught(self) -> bool:
+        return bool(self.contents.kept_from or self.contents.labels) or self.end > time.time()
 
 
 def span_in(db: sqlite3.Connection, request: Request, name: str) -> Span | None:
@@ -51,10 +51,14 @@ def teaching(gateway: Gateway, request: Request, statuses: dict[str, queries.Sta
         unasked = {
             "taught": taught,
             "latest_truth": decision and labels.truth_of(db, decision.round),
+            "latest_teachable": decision and labels.can_teach(db, decision.round),
             "past": span_in(db, request, "past"),
             "has_keys": keys.has_keys(db),
             "sought": sought,
-            "found": [(round, labels.truth_of(db, round.number)) for round in found[:FOUND]],
+            "found": [
+                (round, labels.truth_of(db, round.number), labels.can_teach(db, round.number))
+                for round in found[:FOUND]
+            ],
             "found_more": len(found) > FOUND,
         }
     return unasked | _questions(gateway, request, statuses)

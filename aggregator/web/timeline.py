@@ -10,7 +10,7 @@ from typing import Any
 from starlette.requests import Request
 
 from aggregator.core.records import Round
-from aggregator.queries import labels, timeline
+from aggregator.queries import labels, spans, timeline
 from aggregator.queries.status import AgentStatus
 from aggregator.queries.stored import round_numbered
 
@@ -64,19 +64,24 @@ def timeline_of(
         "window": window,
         "moves": _moves(window, focus, extent[0], now),
         "marked": marked,
-        "picked": picked
-        and {
-            "round": picked,
-            "truth": labels.truth_of(db, picked.number),
-            "beside": timeline.neighbours(db, picked.number),
-            "stretch": timeline.stretch_around(db, picked, window.start, window.end),
-        },
+        "picked": picked and _about(db, picked, window),
+    }
+
+
+def _about(db: sqlite3.Connection, picked: Round, window: Window) -> Context:
+    first, last = timeline.stretch_around(db, picked, window.start, window.end)
+    return {
+        "round": picked,
+        "truth": labels.truth_of(db, picked.number),
+        "teachable": labels.can_teach(db, picked.number),
+        "beside": timeline.neighbours(db, picked.number),
+        "stretch": (first, last, spans.contents(db, first, last)),
     }
 
 
 def _picked(db: sqlite3.Connection, request: Request) -> Round | None:
     if at := number_in(request, "at", 0):
-        return timeline.round_near(db, at)
+        return timeline.kept_near(db, at) or timeline.round_near(db, at)
     return round_numbered(db, number_in(request, "round", 0))
 
 

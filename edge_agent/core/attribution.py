@@ -1,4 +1,4 @@
-"""Which sensors made a learner say what it said. docs/why.md explains the method.
+"""Which sensors made a learner say what it said. docs/web.md explains the method.
 
 A sensor's credit for class y in a round is its Shapley value, sampled as by Strumbelj and Kononenko (2014). Start from
 a stored round in which the learner says another class, and take the sensors over from this round one by one, in a
@@ -48,15 +48,15 @@ class Attribution:
         """Empty if the learner says nothing but y."""
         return self._average(lambda _turn: (round, y), bool(self._by_class.keys() - {y}))
 
-    def overall(self) -> Steps[Shares]:
-        """Over the stored rounds, with each class counting the same."""
-        classes = sorted(self._by_class)
+    def overall(self, only: int | None) -> Steps[Shares]:
+        """Over the stored rounds of one class, or of all, with each counting the same."""
+        classes = [only] if only is not None and only in self._by_class else sorted(self._by_class)
 
         def pick(turn: int) -> tuple[Example, int]:
             y = classes[turn % len(classes)]
             return self._draw.choice(self._by_class[y]), y
 
-        return self._average(pick, len(classes) > 1, effort=4)
+        return self._average(pick, len(self._by_class) > 1, effort=4)
 
     def _average(self, pick: Callable[[int], tuple[Example, int]], possible: bool, effort: int = 1) -> Steps[Shares]:
         credit: Shares = defaultdict(float)

@@ -14,7 +14,7 @@ SLICE = 0.01  # seconds of work, after which votes get their turn
 WAITING = 8  # requests
 UNLABELLED, LABELLED = 96, 128  # stored rounds to compare with
 
-NOT_KEPT = "it no longer has that round's reading"
+NOT_KEPT = "it no longer has that round's reading, so this is what usually makes it say so"
 NO_CONTRAST = "it says the same of every round that it has kept, so no sensor stands out"
 A_GUESS = "it has not been taught enough to do more than guess"
 CHANGED = 'it has learnt since, and would now vote for "{}"'
@@ -50,13 +50,14 @@ class Explainer:
     def _explain(self, request: Explain) -> Steps[Explanation]:
         subject = self._learner.what_if()
         attribution, classes = Attribution(subject), subject.classes
-        if request.round is None:
-            yield from attribution.sort(*self._learner.examples(UNLABELLED, LABELLED))
-            shares = yield from attribution.overall()
-            return _explanation(request, shares, None, "" if shares else NO_CONTRAST)
-        round = self._learner.example_of(request.round, request.opened_by)
+        round = None if request.round is None else self._learner.example_of(request.round, request.opened_by)
         if round is None:
-            return Explanation(request.nonce, note=NOT_KEPT)
+            yield from attribution.sort(*self._learner.examples(UNLABELLED, LABELLED))
+            shares = yield from attribution.overall(
+                classes.index(request.class_) if request.class_ in classes else None
+            )
+            note = NO_CONTRAST if not shares else "" if request.round is None else NOT_KEPT
+            return _explanation(request, shares, request.class_, note)
         shares, y = {}, attribution.class_of(round)
         if y is not None:
             yield from attribution.sort(*self._learner.examples(UNLABELLED, LABELLED))

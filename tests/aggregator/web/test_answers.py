@@ -50,13 +50,15 @@ def test_a_broker_cut_in_the_middle_of_an_answer_and_of_its_undo(page, serve, br
 
 def test_answers_given_without_a_network_go_in_order_and_a_refusal_stays_in_view(page, office, client):
     first, second = (client.trigger(key=key)["round"] for key in ("first", "second"))
-    page.goto(office.url + TASK + "?all=1&past=0-60")
+    page.goto(office.url + TASK + "?all=1")
     page.get_by_text("A past span").tap()
+    expect(page.locator("#span .holds")).to_contain_text("no label")
     page.context.set_offline(True)
     expect(page.locator("#lost")).to_be_visible()
     for _ in range(2):
         tap(page, f"#question-{first}-office", "empty")
         settled(page, "“empty” is not confirmed yet")
+    page.get_by_label("From").fill("2020-01-01T10:00"), page.get_by_label("To", exact=True).fill("2020-01-01T11:00")
     tap(page, "#span", "empty")
     settled(page, "2 answers are not confirmed")
     tap(page, f"#question-{second}-office", "empty")
@@ -173,10 +175,6 @@ def test_a_span_shows_while_it_runs_and_stop_and_undo_end_it(new_phone, office, 
     tap(one, ".running", "Stop")
     settled(one, "Stopped")
     expect(one.locator(".running")).to_have_count(0)
-
-    [undo] = office.ask(f"/api{TASK}/answers", {"class": "empty", "for": "1h"}).json["undo"]
-    assert office.ask(f"/api{TASK}/answers", undo).json["status"] == "withdrawn"
-    assert client.answer({"stop": True})["status"] == "repeated"
 
 
 def test_a_span_says_what_it_will_replace(page, office, client):

@@ -22,6 +22,8 @@ def test_a_tap_reaches_a_real_agent_and_a_label_can_be_corrected(page, office, c
     asked = client.trigger()
     local = datetime.fromisoformat(asked["time"]).astimezone(KATHMANDU)
     expect(page.locator(".question h3")).to_contain_text(f"What was it at {local.hour:02}:{local:%M}")
+    expect(page.locator(".tile .verdict")).to_have_text("Does not know yet")
+    expect(page.locator(".tile")).not_to_contain_text("empty")
 
     page.locator(".question").get_by_role("button", name="occupied").click()
     settled(page, "Learnt “occupied”")
@@ -87,8 +89,8 @@ def test_keys_undo_and_teaching_unasked(page, office, client):
 
     page.get_by_label("From").fill("2020-01-01T10:00")
     page.get_by_label("To", exact=True).fill("2020-01-01T11:00")
-    page.locator("#span").get_by_role("button", name="empty").click()
-    settled(page, "Not saved: no readings are kept from that span")
+    expect(page.locator("#span .holds")).to_contain_text("No readings are kept from then")
+    expect(page.locator("#span button")).to_have_count(0)
 
 
 def test_an_agent_goes_offline_and_then_the_gateway(page, office, client):

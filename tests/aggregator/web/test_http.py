@@ -31,11 +31,9 @@ def test_the_api_and_the_metrics(serve, broker, client, programs):
     assert [(each["round"], each["key"]) for each in questions] == [(second, "b"), (first, "a")]
 
     learnt = served.ask(f"{TASK}/answers", {"key": "a", "class": "Empty", "id": "mine"}).json
-    assert (learnt["status"], learnt["id"], learnt["undo"]) == ("learnt", "mine", [{"round": first, "withdraw": True}])
-    assert served.ask(f"{TASK}/answers", {"key": "a", "class": "empty"}).json["undo"] == []
+    assert learnt == {"ok": True, "status": "learnt", "round": first, "key": "a", "id": "mine"}
     assert served.ask(f"{TASK}/answers", "occupied").json["round"] == second
-    corrected = served.ask(f"{TASK}/answers", {"round": first, "class": "occupied"}).json
-    assert corrected["undo"] == [{"round": first, "class": "empty"}]
+    assert served.ask(f"{TASK}/answers", {"round": first, "class": "occupied"}).json["status"] == "corrected"
 
     labels = served.ask(f"{TASK}/labels").json["labels"]
     assert [(each["number"], each["key"], each["class"]) for each in labels] == [

@@ -56,10 +56,11 @@ def test_every_way_stays_inside_the_sub_path(page, nginx, serve, broker, client,
     base, replies = nginx(served.url), []
     page.on("response", lambda reply: replies.append(reply.url))
 
-    page.goto(f"{base}/tasks/office/")
+    page.goto(f"{base}/tasks/office/?span=1h&find=a%26b")
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
-    expect(page).to_have_url(f"{base}/tasks/office")
+    expect(page).to_have_url(f"{base}/tasks/office?span=1h&find=a%26b")
+    assert [cookie["path"] for cookie in page.context.cookies()] == ["/hb"]
     tap(page, ".question", "occupied")
     settled(page, "Learnt “occupied”")
     assert labels_of(served, Authorization=f"Bearer {TOKEN}") == [(asked, "occupied")]
@@ -77,4 +78,6 @@ def test_every_way_stays_inside_the_sub_path(page, nginx, serve, broker, client,
 
     page.get_by_role("button", name="Log out").tap()
     expect(page.get_by_label("Token")).to_be_visible()
+    assert page.context.cookies() == []
+    assert page.request.post(f"{base}/logout").url == f"{base}/"
     assert [url for url in replies if not url.startswith(base) and not url.endswith("/favicon.ico")] == []

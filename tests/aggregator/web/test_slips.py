@@ -1,6 +1,6 @@
 """What was not meant as an answer gives none, and a span is the one that the page shows."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
@@ -49,18 +49,21 @@ def test_a_span_ends_where_it_says_also_in_the_hour_that_repeats(new_phone, offi
     page.get_by_text("A past span").tap()
     settled(page, "")
 
-    def span_sent():
-        since = len(client.heard)
-        tap(page, "#span", "empty")
-        answer = client.wait_for("hb/office/answer", since=since)
-        return [f"{datetime.fromisoformat(answer[edge]):%T %Z}" for edge in ("from", "to")]
+    def span_shown():
+        return [f"{datetime.fromtimestamp(int(edge), UTC):%T}" for edge in page.url.partition("past=")[2].split("-")]
 
     page.get_by_label("From").fill("2025-10-26T02:10")
     page.locator("#span [name=to]").fill("2025-10-26T02:40")
     choices = page.get_by_label("Which of the two?")
     expect(choices).to_have_count(2)
-    assert span_sent() == ["00:10:00 UTC", "00:40:00 UTC"]
+    assert span_shown() == ["00:10:00", "00:40:00"]
     choices.last.select_option(index=1)
-    assert span_sent() == ["00:10:00 UTC", "01:40:00 UTC"]
     page.reload()
     expect(page.locator("#span option:checked")).to_contain_text(["2:10 CEST", "2:40 CET"])
+    assert span_shown() == ["00:10:00", "01:40:00"]
+
+    page.get_by_text("A past span").tap()
+    page.locator("#span [name=to]").fill("2099-01-01T12:00")
+    tap(page, "#span", "empty")
+    answer = client.wait_for("hb/office/answer")
+    assert (answer["from"], answer["to"]) == ("2025-10-26T00:10:00Z", "2099-01-01T11:00:00Z")

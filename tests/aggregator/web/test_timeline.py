@@ -66,10 +66,9 @@ def test_tap_zoom_step_and_correct_the_whole_stretch(page, day):
     page.keyboard.press("ArrowLeft")
     expect(page.locator(f'#picked a[href$="/{picked}"]')).to_be_visible()
 
-    page.get_by_text("Correct this whole stretch").tap()
-    expect(page.locator("#marked .holds")).to_have_text("It holds no label.")
+    expect(page.locator("#wrong button")).to_have_text(["empty"])
     assert fits(page)
-    tap(page, "#marked", "empty")
+    tap(page, "#wrong", "empty")
     settled(page, "Learnt “empty” from 10 of that span's rounds")
     taught = [round for round, _ in labels_of(day)[:10]]
     assert set(taught) < set(day.stretch) and max(taught) - min(taught) > 0.8 * len(day.stretch)
