@@ -2,9 +2,11 @@
 
 import json
 import random
+from functools import partial
 
 import pytest
 
+from hb_runtime.loop import Loop
 from protocol import codec
 from protocol.messages import SensorHealth, Sensors
 from tests.support.fake_agent import FakeAgent
@@ -260,6 +262,36 @@ def test_an_agent_that_stops_replying_is_a_problem(site):
     agent.say(Sensors(1, {"lux": SensorHealth("flooded", 3)}))  # as a later release might
     site.run(6)
     assert published(site) == ["sensor lux of hall is flooded"]
+
+
+@pytest.mark.parametrize("hangs_for", [0, 30])
+@pytest.mark.parametrize("keys", [[], ['max_age = "20s"']])
+def test_the_brokers_death_is_blamed_on_no_agent_and_no_sensor(site, monkeypatch, hangs_for, keys):
+    def connect(program, connected):
+        for node in program.nodes:
+            site.world.call(partial(node.connected if connected else node.disconnected, site.world.now))
+
+    def watch(seconds):
+        for _ in range(seconds // 5):
+            site.run(5)
+            blamed.update(each["kind"] for each in site.status()["problems"])
+
+    gateway, agent, blamed = site.gateway(OFFICE + '\nevery = "5s"'), site.agent(desk(*keys)), set()
+    report(site, noisy(30))
+    with monkeypatch.context() as broker:
+        broker.setattr(Loop, "deliver", lambda *_: None)
+        watch(hangs_for)
+        connect(gateway, False)
+        connect(agent, False)
+        site.run(600)
+    connect(gateway, True)
+    watch(15)
+    connect(agent, True)
+    site.publish("co2/availability", "offline", retain=True)  # its will, until it too has found the broker
+    watch(60)
+    assert blamed <= {"broker"} and published(site) == []
+    site.run(70)
+    assert published(site) == ["sensor co2 of desk is offline"]
 
 
 def test_health_is_sent_seldom_and_holds_no_value(site):

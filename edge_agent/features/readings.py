@@ -51,7 +51,8 @@ class Readings:
     def dump(self, now: float, wall: float, *, stopping: bool) -> Plain:
         kept = {each.name: [each.fingerprint, past] for each in self.sensors if (past := each.dump(now, stopping))}
         notations = {each.name: [each.fingerprint, msgspec.to_builtins(each.reader.notation)] for each in self.sensors}
-        return {"now": now, "wall": wall, "sensors": kept, "notations": notations}
+        renamed = {each.name: each.renamed_to for each in self.sensors if each.renamed_to}
+        return {"now": now, "wall": wall, "sensors": kept, "notations": notations, "renamed": renamed}
 
     def load(self, state: Plain, now: float, wall: float) -> None:
         """Go on from a dump, before the inputs start. The downtime is believed only if both clocks tell the same."""
@@ -61,6 +62,7 @@ class Readings:
             fingerprint, past = state["sensors"].get(sensor.name, (None, None))
             if fingerprint == sensor.fingerprint:
                 sensor.load(past, now, downtime)
+                sensor.renamed_to = state.get("renamed", {}).get(sensor.name, "")
             if stored := state.get("notations", {}).get(sensor.name):
                 sensor.reader.load(msgspec.convert(stored[1], Notation), same_source=stored[0] == sensor.fingerprint)
 

@@ -30,6 +30,7 @@ class Sensor:
         self.reader, self.repeats = ValueReader(settings.missing, settings.decimal), Repeats()  # for its input to use
         # Its input may set these, and `problem`. The two texts may quote the device, so they stay on this machine.
         self.explain: Callable[[float], str] = lambda now: ""  # says what the input is still waiting for
+        self.renamed_to = ""  # its source's new name, which is kept over a restart
         self.compute: Callable[[], Value] | None = None  # gives the value on demand, in place of reports
         self.measured: Callable[[], None] = lambda: None  # called after each report, on the input's thread
 

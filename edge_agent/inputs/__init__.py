@@ -33,16 +33,8 @@ KINDS = {  # the key that marks a kind in a sensor's table, and its input
     "serial": ".serial:SerialInput",
     "clock": ".clock:ClockInput",
 }
-_KEEP_THE_PAST = {
-    "stats",
-    "range",
-    "every",
-    "timeout",
-    "keep",
-    "health",
-    "login",
-    "security",
-}  # no value depends on these
+# No value depends on these.
+_KEEP_THE_PAST = {"stats", "range", "every", "timeout", "keep", "health", "login", "security", "plain_password"}
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class EntityInput(Input[EntityOptions]):
         if server is None:
             raise ValueError(NO_TABLE)
         self._link = HomeAssistantLink(server)
+        self._entities: dict[Sensor, str] = {}
 
     def add(self, sensor: Sensor, options: EntityOptions) -> None:
         last: object = None
@@ -69,6 +70,7 @@ class EntityInput(Input[EntityOptions]):
         def on_state(state: State | None, is_copy: bool) -> None:
             nonlocal last
             before, last, now = last, state and options.said(state), self._env.now()
+            sensor.renamed_to = self._link.renamed.get(options.entity, "")
             if state is None:
                 sensor.report(None, now, retained=True, problem=self._link.why_no_state(options.entity))
             elif last != before:  # a change of attributes alone is no report of the state
@@ -78,11 +80,13 @@ class EntityInput(Input[EntityOptions]):
             if (state is None) != (before is None):
                 sensor.listen(state is not None, now)
 
+        self._entities[sensor] = options.entity
         sensor.listen(False, self._env.now())
         sensor.explain = lambda now: self._link.problem or (f"{options.entity} is {last}" if _is_word(last) else "")
         self._link.watch(options.entity, on_state)
 
     def start(self) -> None:
+        self._link.renamed = {entity: each.renamed_to for each, entity in self._entities.items() if each.renamed_to}
         self._link.start()
 
     def stop(self, now: float) -> None:

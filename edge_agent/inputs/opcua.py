@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class OpcUaInput(DeviceInput[OpcUaOptions]):
-    """Reads the nodes of all the sensors on one server, in one session and one request."""
+    """Reads the nodes of all the sensors on one server, in one session."""
 
     OPTIONS = OpcUaOptions
     _session: "Session"
@@ -29,7 +29,7 @@ class OpcUaInput(DeviceInput[OpcUaOptions]):
         from .opcua_session import Session
 
         super().add(sensor, options)
-        self._options = merged(self._options, options, "login", "security", "timeout")
+        self._options = merged(self._options, options, "login", "security", "plain_password", "timeout")
         self._session = Session(self._options, self._folder)
 
     def read(self, wanted: Sequence[OpcUaOptions]) -> list[object]:

@@ -36,6 +36,7 @@ class OpcUaOptions(DeviceOptions, kw_only=True, frozen=True):
     node: str
     login: Login | None = None
     security: Security | None = None
+    plain_password: bool | None = None
     timeout: Duration | None = None
 
     @property

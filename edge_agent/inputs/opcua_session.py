@@ -11,6 +11,7 @@ from asyncua import ua
 from asyncua.client.client import Client
 from asyncua.crypto import security_policies
 from asyncua.sync import ThreadLoop
+from asyncua.ua.object_ids import ObjectIds
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 
@@ -25,10 +26,29 @@ TIMEOUT = 3.0  # seconds for an answer
 GOODBYE = 1.0  # seconds for ending a session
 SESSION = 60_000  # milliseconds for which a server keeps the session of an agent that has vanished; a PLC has few
 
+_MAX_NODES_PER_READ = ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead
 _WAYS_OUT = {
     ("BadUserAccessDenied", "BadIdentityToken"): "check login",
     ("BadCertificate", "BadSecurity"): "check security, and that the server trusts this agent's certificate",
+    ("PasswordInTheClear",): "the password was not sent; add security, or plain_password = true on a network you trust",
 }
+
+
+class PasswordInTheClear(Exception):
+    """Raised in place of sending it."""
+
+
+class _DiscreetClient(Client):
+    """Logs in only if the channel or the server's policy for logins encrypts the password."""
+
+    async def activate_session(
+        self, username: str | None = None, password: str | None = None, *more: Any, **keys: Any
+    ) -> Any:
+        policy = self.server_policy(ua.UserTokenType.UserName).SecurityPolicyUri
+        is_plain = not policy or policy == security_policies.SecurityPolicyNone.URI
+        if password and is_plain and self.security_policy.Mode != ua.MessageSecurityMode.SignAndEncrypt:
+            raise PasswordInTheClear
+        return await super().activate_session(username, password, *more, **keys)
 
 
 class Session:
@@ -41,6 +61,7 @@ class Session:
         self._client: Client | None = None
         self._loop: ThreadLoop | None = None  # it runs between reads too, to keep the session alive
         self._namespaces: list[str] = []
+        self._most_nodes = 0  # in one request; 0 is no limit
         if login := options.login:
             with inside("login"):
                 self._password = secret(login.password_file, login.password_env, folder, "password")
@@ -77,7 +98,8 @@ class Session:
             raise DeviceDown(f"no session with {self._options.url}: {self._explain(error)}") from error
 
     async def _connect(self) -> Client:
-        client = self._client = Client(self._options.url, self._timeout, watchdog_intervall=SESSION / 4000)
+        kind = Client if self._options.plain_password else _DiscreetClient
+        client = self._client = kind(self._options.url, self._timeout, watchdog_intervall=SESSION / 4000)
         client.name = client.description = "hedged-bandits"
         client.session_timeout = SESSION
         if login := self._options.login:
@@ -91,6 +113,8 @@ class Session:
             )
         await client.connect()
         self._namespaces = await client.get_namespace_array()
+        [limit] = await client.read_attributes([client.get_node(_MAX_NODES_PER_READ)])
+        self._most_nodes = most if isinstance(most := _value_of("", limit), int) else 0
         return client
 
     async def _disconnect(self) -> None:
@@ -109,7 +133,9 @@ class Session:
                 known[node] = client.get_node(self._numbered(node))
             except Unavailable as unknown:
                 found[node] = unknown
-        results = await client.read_attributes(known.values()) if known else []
+        wanted, results, most = list(known.values()), [], self._most_nodes or len(nodes)
+        for first in range(0, len(wanted), most):
+            results += await client.read_attributes(wanted[first : first + most])
         return found | {node: _value_of(node, result) for node, result in zip(known, results, strict=True)}
 
     def _numbered(self, node: str) -> str:

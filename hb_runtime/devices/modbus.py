@@ -1,9 +1,12 @@
 """A Modbus connection, by pymodbus, and how numbers lie in its registers."""
 
 import logging
+import math
 import socket
 import struct
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from urllib.parse import urlsplit
 
@@ -21,6 +24,7 @@ UnitId = Annotated[int, Meta(ge=0, le=255)]
 
 PORT = 502
 TIMEOUT = 1.0  # seconds for an answer; a request is tried twice
+LATEST = 5  # timeouts for which a late RTU reply is waited for at most
 REGISTERS = 65_536  # in a table
 MOST_READ, MOST_WRITTEN = 125, 123  # registers in one request, by the protocol
 
@@ -110,9 +114,13 @@ class Connection:
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL + 1)  # it would log each failed attempt
         self.address, self._baud, self._framing, self._timeout = address, baud, framing, timeout or TIMEOUT
         self._client: Any = None
+        self._unanswered: dict[int, float] = {}  # by unit, since when a reply may still be on its way
 
     def read(self, unit: int, table: Table, first: int, count: int) -> list[int]:
-        reply = self._request(unit, lambda client: getattr(client, _READS[table])(first, count=count, device_id=unit))
+        def send(client: Any) -> Any:
+            return getattr(client, _READS[table])(first, count=count, device_id=unit)
+
+        reply = self._request(unit, send) if self.address.scheme == "tcp" else self._request_in_step(unit, send)
         in_bits = table in ("coil", "discrete")
         words = [int(bit) for bit in reply.bits[:count]] if in_bits else list(reply.registers)
         if len(words) != count:
@@ -127,15 +135,40 @@ class Connection:
             self._client = None
             client.close()
 
+    def _request_in_step(self, unit: int, send: Callable[[Any], Any]) -> Any:
+        """An RTU reply does not name its request. So once one is overdue, the next that comes is not believed."""
+        for _ in range(2):
+            try:
+                reply = self._request(unit, send)
+                if unit not in self._unanswered:
+                    return reply
+            except Refused:
+                if unit not in self._unanswered:
+                    raise
+            self._let_replies_pass(time.monotonic() - self._unanswered.pop(unit))
+        raise DeviceDown(f"unit {unit} at {self.address} answers too late; set a longer timeout")
+
+    def _let_replies_pass(self, delay: float) -> None:
+        """Drop what arrives until the line has been quiet for as long as the unit may take."""
+        from pymodbus import ModbusException
+
+        needed, quiet = min(math.ceil(delay / self._timeout), LATEST), 0
+        with suppress(ModbusException, OSError):  # which the next request will meet too
+            for _ in range(4 * LATEST):  # a faulty line is never quiet
+                if (quiet := 0 if self._client.recv(None) else quiet + 1) >= needed:
+                    return
+
     def _request(self, unit: int, send: Callable[[Any], Any]) -> Any:
         from pymodbus import ModbusException
 
         for _ in range(2):  # a frame may be lost, and many devices close a connection that has been idle
             self._client = self._client or self._connect()
+            sent = time.monotonic()
             try:
                 reply = send(self._client)
             except (ModbusException, OSError):
-                self.close()  # or a late reply might be taken for the next one
+                self._unanswered.setdefault(unit, sent)
+                self.close()
                 continue
             if not reply.isError():
                 return reply

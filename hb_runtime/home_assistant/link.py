@@ -28,6 +28,8 @@ class HomeAssistantLink:
         self.problem = f"Home Assistant at {server} has not answered yet"  # "" while the link is up
         self.on_connect: list[Callable[[], None]] = []
         self._watchers: dict[str, list[Watcher]] = {}
+        self.renamed: dict[str, str] = {}  # a watched entity's new id, which is followed while the old one has no state
+        self._subscribed: set[str] = set()
         self._listeners: dict[str, list[Callable[[dict[str, Any]], None]]] = {}
         self._states: dict[str, State] = {}
         self._connection: Connection | None = None
@@ -92,7 +94,9 @@ class HomeAssistantLink:
             self._connection, self._handlers = connection, {}
         log.info("connected to Home Assistant at %s", self._server)
         if self._watchers:  # an empty list would mean every entity
-            self._send(self._on_states, "subscribe_entities", entity_ids=list(self._watchers))
+            self._subscribed = {*self._watchers, *self.renamed.values()}
+            self._send(self._on_registry, "subscribe_events", event_type="entity_registry_updated")
+            self._send(self._on_states, "subscribe_entities", entity_ids=sorted(self._subscribed))
         else:
             self.problem = ""
         for event_type in self._listeners:
@@ -117,6 +121,7 @@ class HomeAssistantLink:
         if problem != self.problem and not self._stopped.is_set():
             log.warning("%s; trying again", problem)
             self.problem = problem
+            self._states.clear()
             for entity in self._watchers:
                 self._tell(entity, None, True)
 
@@ -126,6 +131,17 @@ class HomeAssistantLink:
         for listener in self._listeners[event_type] if message.event else ():
             listener(message.event["data"])
 
+    def _on_registry(self, message: Message) -> None:
+        data = message.event["data"] if message.event else {}
+        old, new = data.get("old_entity_id"), data.get("entity_id", "")
+        for entity in self._watchers if old else ():
+            if old in (entity, self.renamed.get(entity)):
+                log.warning("%s is now %s in Home Assistant, and is followed under that id", old, new)
+                self.renamed[entity] = new
+                if new not in self._subscribed:
+                    self._subscribed.add(new)
+                    self._send(self._on_states, "subscribe_entities", entity_ids=[new])
+
     def _on_states(self, message: Message) -> None:
         """An event adds ("a"), changes ("c") or removes ("r") entities. The first adds all that there are."""
         if message.refusal:
@@ -134,7 +150,8 @@ class HomeAssistantLink:
             return
         added, gone = message.event.get("a", {}), message.event.get("r", [])
         if self.problem:
-            self.problem, gone = "", [entity for entity in self._watchers if entity not in added]
+            self.problem = ""
+            gone = [entity for entity in self._watchers if added.keys().isdisjoint({entity, self.renamed.get(entity)})]
         for entity, new in added.items():
             self._tell(entity, State(new["s"], new["a"], new.get("lu", new["lc"])), True)
         for entity, change in message.event.get("c", {}).items():
@@ -143,11 +160,16 @@ class HomeAssistantLink:
             when = new.get("lu", new.get("lc", old.time))
             self._tell(entity, State(new.get("s", old.state), attributes | new.get("a", {}), when), False)
         for entity in gone:
-            log.warning("%s", self.why_no_state(entity))
+            if entity in self._watchers and self.renamed.get(entity, entity) == entity:
+                log.warning("%s", self.why_no_state(entity))
             self._tell(entity, None, True)
 
     def _tell(self, entity: str, state: State | None, is_copy: bool) -> None:
         if state:
             self._states[entity] = state
-        for watcher in self._watchers.get(entity, ()):
-            watcher(state, is_copy)
+        else:
+            self._states.pop(entity, None)
+        former_ids = [old for old, new in self.renamed.items() if new == entity != old and old not in self._states]
+        for watched in (entity, *former_ids):
+            for watcher in self._watchers.get(watched, ()):
+                watcher(state or self._states.get(self.renamed.get(watched, "")), is_copy)

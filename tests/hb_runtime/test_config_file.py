@@ -23,3 +23,12 @@ def test_bytes_that_are_no_text_are_refused(tmp_path):
     (tmp_path / "a.toml").write_bytes(b"\x81\x8d\x90")
     with pytest.raises(BadInput, match="not a text file"):
         config_file.read(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize(
+    "text", ["a = " + "[" * 5000 + "]" * 5000, "a = " + "{b=" * 5000, "[" + "a." * 5000 + "a]"], ids=len
+)
+def test_a_config_nested_thousands_deep_is_refused(tmp_path, text):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(BadInput, match="nested over"):
+        config_file.read(tmp_path / "a.toml")

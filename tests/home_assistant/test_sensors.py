@@ -80,6 +80,29 @@ def test_an_entity_may_come_late_and_go_again(home_assistant, watch):
     reads("door", None, "has no entity binary_sensor.late")
 
 
+@pytest.mark.stand_in
+def test_a_renamed_entity_is_followed_over_a_restart_until_another_takes_its_id(home_assistant, site):
+    def decides(name):
+        wait_until(lambda: site.trigger().get("class") == name, f"the class {name}")
+
+    rule = 'rule.on = { when = "power > 100", then = "occupied", else = "empty", always = true }'
+    config = home_assistant.table(site.folder) + agent(power='entity = "sensor.old"') + f"\n{rule}"
+    site.gateway('[task.office]\nclasses = ["empty", "occupied"]')
+    home_assistant.set("sensor.old", 500)
+    running = site.agent(config)
+    decides("occupied")
+    home_assistant.rename("sensor.old", "sensor.new")
+    home_assistant.set("sensor.new", 2)
+    decides("empty")
+    site.world.stop(running)
+    home_assistant.set("sensor.new", 500)
+    site.agent(config)
+    decides("occupied")
+    home_assistant.set("sensor.old", 2)
+    home_assistant.set("sensor.new", 600)
+    decides("empty")
+
+
 def test_values_are_missing_while_home_assistant_is_down_and_come_back(home_assistant, watch):
     home_assistant.set("sensor.steady", 7)
     reads = watch(level='entity = "sensor.steady"')

@@ -80,6 +80,14 @@ class StandIn(AnyHomeAssistant):
             del self._states[entity]
             self._announce(entity, {"r": [entity]})
 
+    def rename(self, old, new):
+        with self._lock:
+            data = {"action": "update", "entity_id": new, "old_entity_id": old, "changes": {"entity_id": old}}
+            self._publish(lambda command: command.get("event_type") == "entity_registry_updated", {"data": data})
+            state = self._states[old]
+            self.remove(old)
+            self.set(new, state["s"], **state["a"])
+
     def add_phone(self, name):
         self._phones.append(f"mobile_app_{name}")
         return self._phones[-1]
@@ -131,7 +139,7 @@ class StandIn(AnyHomeAssistant):
 
     def _result(self, command):
         match command["type"]:
-            case "subscribe_events" if not self.admin:
+            case "subscribe_events" if not self.admin and command["event_type"] == TAP:
                 raise Refused("unauthorized", "Unauthorized")
             case "subscribe_entities" | "subscribe_events":
                 return None

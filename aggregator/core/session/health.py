@@ -47,7 +47,7 @@ class TaskHealth:
     """Keeps what the agents say of their sensors, and publishes the task's problems when they change."""
 
     def __init__(self, context: Context, membership: Membership) -> None:
-        self._context, self._members = context, membership.members
+        self._context, self._membership, self._members = context, membership, membership.members
         stored = {name: context.store.get(STORED_AS + name) for name in self._members}
         # It is replaced and never changed, as the page's thread reads it.
         self.reports = {name: convert(report, SensorsReport) for name, report in stored.items() if report}
@@ -79,27 +79,29 @@ class TaskHealth:
         self.due = min(self.due, self._context.now + SETTLE)
 
     def after_round(self, all_replied: bool) -> None:
-        could_differ = self._published or not all_replied or self._context.store.fault
-        if could_differ and self.due == math.inf and self._problems() != self._published:
-            self.may_change()
+        if self._published or not all_replied or self._context.store.fault:
+            self.due = min(self.due, self._membership.next_excuse_ends())
+            if self._problems() != self._published:
+                self.may_change()
 
     def announce(self) -> None:
         """On taking up the task. Agents that were there before get a moment to come back."""
         self._published = None
+        self._membership.link_back()
         if self._problems():
             self.may_change()
         else:
             self.publish(serving=True)
 
     def publish(self, *, serving: bool) -> None:
-        self.due, problems = math.inf, self._problems()
+        self.due, problems = self._membership.next_excuse_ends(), self._problems()
         if serving and problems != self._published:
             self._published = problems
             document: dict[str, Any] = {"ok": not problems, "count": len(problems), "problems": problems[:PUBLISHED]}
             self._context.send(self._context.topics["health"], public.encode(document), qos=1, retain=True)
 
     def _problems(self) -> list[Problem]:
-        online = {name: member.online for name, member in self._members.items()}
+        online = self._membership.seem_online()
         return list(problems_in(online, self.reports, self._context.store.fault, self.plc_fault))
 
     def _keep(self, name: str, report: SensorsReport) -> None:

@@ -19,6 +19,8 @@ from protocol.topics import check_name
 log = logging.getLogger(__name__)
 
 MISSES = 3  # rounds in a row after which an agent is no longer waited for
+EXCUSE = 40.0  # seconds for the gateway to notice that its broker has died, and for an agent to find it again
+WILLS = 5.0  # seconds before its end in which a broker that is being stopped sends its clients' wills
 PROBE_WAIT = 1.4  # seconds for an agent to show that it lives, before a namesake takes its place
 
 
@@ -66,6 +68,7 @@ class Member:
     release: str = ""
     presence: Presence = Presence.UNKNOWN
     missed: int = 0  # rounds in a row
+    excused_until: float = -math.inf  # until then its absence may be the broker's fault
     probed: tuple[int, float] | None = None  # the namesake's session, and since when
 
     @property
@@ -107,6 +110,15 @@ class Membership:
 
     def online(self) -> set[str]:
         return {name for name, member in self.members.items() if member.online}
+
+    def seem_online(self) -> dict[str, bool]:
+        """What people are told. An agent is not called offline while the broker may be to blame."""
+        now = self._context.now
+        return {name: member.online or now < member.excused_until for name, member in self.members.items()}
+
+    def next_excuse_ends(self) -> float:
+        ends = (member.excused_until for member in self.members.values() if not member.online)
+        return min((end for end in ends if end > self._context.now), default=math.inf)
 
     def has_reading_of(self, round: Round) -> bool:
         """Whether an agent that voted in it can still learn its label."""
@@ -154,6 +166,7 @@ class Membership:
             log.info("%s: agent %s joined", context.name, name)
         member.session, member.will, member.release = hello.session, hello.will, hello.release
         member.missed, member.probed, member.last_contact = 0, None, context.wall()
+        member.excused_until = context.now + EXCUSE
         member.on("heard")
 
     def still_here(self, name: str, here: Here) -> None:
@@ -169,7 +182,7 @@ class Membership:
         if member is None or member.session != message.session or self._context.run != message.run:
             self._context.tell(name, RollCall())
             raise BadMessage("stranger", "from an agent that has not joined")
-        member.last_contact = self._context.wall()
+        member.last_contact, member.excused_until = self._context.wall(), self._context.now + EXCUSE
         member.on("heard")
 
     def said_goodbye(self, name: str, bye: Bye) -> list[str]:
@@ -185,12 +198,19 @@ class Membership:
 
     def link_lost(self) -> None:
         for member in self.members.values():
+            if member.online or member.excused_until > self._context.now - WILLS:
+                member.excused_until = math.inf
             member.on("link lost")
 
+    def link_back(self) -> None:
+        for member in self.members.values():
+            member.excused_until = min(member.excused_until, self._context.now + EXCUSE)
+
     def report(self) -> dict[str, AgentReport]:
+        online = self.seem_online()
         return {
             name: AgentReport(
-                online=member.online,
+                online=online[name],
                 version=member.release or None,
                 labels_applied=max(0, member.cursor.applied - member.cursor.pending),
                 labels_unlearnt=member.cursor.unlearnt,
@@ -206,6 +226,7 @@ class Membership:
         for name in left:
             log.info("%s: agent %s left", self._context.name, name)
             self.members[name].on("goodbye")
+            self.members[name].excused_until = self._context.now
         return left
 
     def _make_room(self) -> bool:

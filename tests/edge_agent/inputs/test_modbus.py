@@ -1,14 +1,21 @@
 import json
+import os
 import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
+from itertools import chain, cycle, repeat
 
 import pytest
 from pymodbus import FramerType
+from pymodbus.framer import FramerRTU
 
 from edge_agent.inputs import parse_sensor
-from tests.support.machines import Cable, Plc
+from hb_runtime.devices import DeviceDown
+from hb_runtime.devices.modbus import Address, Connection
+from tests.support.machines import Cable, Plc, Port
 from tests.support.waiting import wait_until
 
 # From 10: 21.3 with the high word first and then with the low word first, -2, 100000, a NaN, and 0b100.
@@ -97,6 +104,26 @@ def test_rtu_with_one_unit_of_the_bus_dead(tmp_path, keep, watch):
     sensors = watch(**at(f"rtu://{ours.path}", dead={"register": 10, "unit_id": 4}, alive=alive | {"baud": 19200}))
     assert sensors.settled() == {"alive": 21.3}
     assert "unit 4" in sensors.sensors["dead"].problem
+
+
+@pytest.mark.parametrize("delays", [[0.3, 0.1], [0.3, 0.3], [0.7]])
+def test_a_late_rtu_reply_is_not_taken_for_the_next(tmp_path, keep, delays):
+    """The device answers each request in turn, with the register's own number, and is slow over the first ones."""
+
+    def answer():
+        with suppress(OSError):
+            for delay in chain(delays, repeat(0.01)):
+                reply = bytes([1, 3, 2]) + os.read(port.far, 8)[2:4]
+                time.sleep(delay)
+                port.send(reply + FramerRTU.compute_CRC(reply).to_bytes(2))
+
+    port, found = keep(Port(tmp_path / "tty")), []
+    threading.Thread(target=answer, daemon=True).start()
+    connection, registers = keep(Connection(Address("rtu", str(port.path)), None, None, 0.2)), cycle([10, 300, 500])
+    while len(found) < 4:
+        with suppress(DeviceDown):
+            found.append((register := next(registers), *connection.read(1, "holding", register, 1)))
+    assert all(register == value for register, value in found)
 
 
 def test_rtu_through_a_converter(keep, watch):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from asyncua import Server, ua
+from asyncua.common.utils import ServiceError
 from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.crypto.validator import CertificateValidator
 from asyncua.crypto.validator import CertificateValidatorOptions as CHECKS
@@ -150,6 +151,31 @@ def test_a_server_with_another_certificate_gets_no_password(plant, watch):
     sensors = watch(speed=node(plant, "Speed", login=LOGIN, security=security, timeout="500ms"))
     assert (sensors.settled(), plant.logins) == ({}, [])
     assert "security" in sensors.sensors["speed"].problem
+
+
+@pytest.mark.parametrize(("keys", "logins"), [({}, set()), ({"plain_password": True}, {"hb"})])
+def test_a_password_travels_in_the_clear_only_if_the_config_allows_it(plant, watch, monkeypatch, keys, logins):
+    for endpoint in plant.server.iserver.endpoints:
+        for token in endpoint.UserIdentityTokens:
+            monkeypatch.setattr(token, "SecurityPolicyUri", None)
+    sensors = watch(speed=node(plant, "Speed", login=LOGIN, **keys))
+    sensors.settled()
+    assert set(plant.logins) == logins
+    assert ("password was not sent" in sensors.sensors["speed"].problem) == (not logins)
+
+
+def test_no_request_has_more_nodes_than_the_server_takes(plant, watch, monkeypatch):
+    def read(parameters, *more, **keys):
+        if len(parameters.NodesToRead) > 2:
+            raise ServiceError(ua.StatusCodes.BadTooManyOperations)
+        return read_any(parameters, *more, **keys)
+
+    service = plant.server.iserver.attribute_service
+    read_any, limit = service.read, ua.NodeId(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead)
+    plant.run(plant.server.write_attribute_value(limit, ua.DataValue(ua.Variant(2, ua.VariantType.UInt32))))
+    monkeypatch.setattr(service, "read", read)
+    sensors = watch(**{name: node(plant, name) for name in ("Speed", "On", "Mode")})
+    assert sensors.settled() == {"Speed": 1480.5, "On": 1, "Mode": "auto"}
 
 
 def test_a_mistake_is_named(plant, watch, tmp_path):
