@@ -3,5 +3,6 @@ FROM python:3.13-slim
 COPY . /src
 # Every dependency comes as a wheel, so neither platform needs a compiler.
 RUN python -m venv /opt/hedged-bandits \
-    && /opt/hedged-bandits/bin/pip install --no-cache-dir --only-binary=:all: "/src[hub]"
+    && /opt/hedged-bandits/bin/pip install --no-cache-dir --only-binary=:all: \
+        --constraint /src/deploy/versions.txt "/src[hub,modbus,opcua]"
 CMD ["/opt/hedged-bandits/bin/hb-hub", "add-on", "/config"]

@@ -22,6 +22,7 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(unit, tmp_path):
     here.write_text(text.replace("/opt/hedged-bandits/bin", str(Path(sys.executable).parent)))
     assert unit.name not in analyze("verify", here)  # a misspelt key is only a warning
     analyze("security", "--offline=true", "--threshold=25", here)
+    assert "\nAfter=time-sync.target\n" in text
     assert f"WorkingDirectory=/var/lib/{re.search('StateDirectory=(.*)', text)[1]}\n" in text  # all that it may write
     assert f"\nu {re.search('User=(.*)', text)[1]} " in (UNITS / "hedged-bandits.sysusers").read_text()
 
