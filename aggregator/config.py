@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
-import tomli_w
 from msgspec.structs import replace
 
 from hb_runtime import config_file, many, plugins
@@ -89,7 +88,9 @@ class Config:
 
     def to_toml(self) -> str:
         """The whole file without its comments. It names where secrets are kept, and holds none."""
-        return tomli_w.dumps(self.table)
+        import tomlkit  # which a running program does not need
+
+        return tomlkit.dumps(self.table)
 
     def try_user_code(self) -> None:
         """Import and try any fuser of the user's, which loading does not do. Raises BadInput."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 
-import tomli_w
+import tomlkit
 from jobs_person import MARKED_AFTER, Person
 from jobs_rules import RULES
 
@@ -94,8 +94,8 @@ def figures(log: Log, states: dict[int, str], asked: list[float]) -> dict[str, f
 def _product(log: Log, seed: int) -> tuple[dict[int, str], list[float]]:
     states, asked = {}, []
     with TemporaryDirectory() as folder, closing(Site(folder, start=log.start)) as site:
-        site.gateway(tomli_w.dumps({"task": {"job": {"classes": log.classes, "seed": seed, "preset": log.kind}}}))
-        site.agent(tomli_w.dumps({"agent": {"a0": {"task": "job", "sensor": log.sensors()}}}))
+        site.gateway(tomlkit.dumps({"task": {"job": {"classes": log.classes, "seed": seed, "preset": log.kind}}}))
+        site.agent(tomlkit.dumps({"agent": {"a0": {"task": "job", "sensor": log.sensors()}}}))
         person, world = Person(log.truth, site.config.tasks["job"], log.kind, log.marked), site.world
 
         def hear(question: bytes) -> None:

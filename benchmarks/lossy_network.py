@@ -17,7 +17,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import click
-import tomli_w
+import tomlkit
 from rig import CLASSES, Rig
 
 from hb_runtime.mqtt.broker import Broker
@@ -121,7 +121,7 @@ class Teacher:
 
 def start(rig: Rig, host: str, package: str, config: dict[str, object]) -> None:
     path = rig.folder / f"{host}.toml"
-    path.write_text(tomli_w.dumps({"broker": rig.url, "state_dir": host, **config}))
+    path.write_text(tomlkit.dumps({"broker": rig.url, "state_dir": host, **config}))
     rig.start(host, ["ip", "netns", "exec", namespace(host), sys.executable, "-P", "-m", package, "run", path])
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import tomli_w
+import tomlkit
 from rig import CLASSES, Room, agent_table
 
 from aggregator import config as gateway_config
@@ -50,9 +50,9 @@ def main(days: int) -> None:
     room = Room()
     with TemporaryDirectory() as name, closing(Metered()) as world:
         folder, task = Path(name), {"classes": CLASSES, "every": f"{EVERY}s"}
-        (folder / "gateway.toml").write_text(tomli_w.dumps({"web": False, "task": {"office": task}}))
+        (folder / "gateway.toml").write_text(tomlkit.dumps({"web": False, "task": {"office": task}}))
         (folder / "agent.toml").write_text(
-            tomli_w.dumps({"agent": {each: agent_table("office", each) for each in AGENTS}})
+            tomlkit.dumps({"agent": {each: agent_table("office", each) for each in AGENTS}})
         )
         world.start(partial(gateway.assemble, gateway_config.load(folder / "gateway.toml")))
         world.start(partial(agents.assemble, agent_config.load(folder / "agent.toml")))

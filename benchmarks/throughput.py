@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 import click
-import tomli_w
+import tomlkit
 from rig import CLASSES, Rig, on_mosquitto
 
 from protocol import codec
@@ -49,7 +49,7 @@ def measure(gateways: int, seconds: int) -> str:
     with on_mosquitto("hb/+/all") as rig:
         load, config = Load(rig), rig.folder / "gateway.toml"
         tasks = {task: {"classes": CLASSES, "budget": "none"} for task in TASKS}
-        config.write_text(tomli_w.dumps({"broker": rig.url, "web": False, "task": tasks}))
+        config.write_text(tomlkit.dumps({"broker": rig.url, "web": False, "task": tasks}))
         names = [f"gateway-{at}" for at in range(gateways)]
         for at, name in enumerate(names):
             share = [f"--task={task}" for task in TASKS[at::gateways]]

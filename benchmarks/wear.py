@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 import click
 import psutil  # type: ignore[import-untyped]
-import tomli_w
+import tomlkit
 from rig import CLASSES, Room, agent_table, on_mosquitto, verdict
 
 from aggregator import config as gateway_config
@@ -65,8 +65,8 @@ class VirtualSite:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.world, self._room = folder, World(), Room()
-        (folder / "gateway.toml").write_text(tomli_w.dumps({"web": False, "task": {"office": TASK}}))
-        (folder / "agent.toml").write_text(tomli_w.dumps({"agent": {"desk": agent_table("office", "desk")}}))
+        (folder / "gateway.toml").write_text(tomlkit.dumps({"web": False, "task": {"office": TASK}}))
+        (folder / "agent.toml").write_text(tomlkit.dumps({"agent": {"desk": agent_table("office", "desk")}}))
 
     def start(self) -> None:
         self._config = gateway_config.load(self.folder / "gateway.toml")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomli_w
 
 from hb_runtime import config_file, many, plugins
 from hb_runtime.config_file import SettingError, convert, inside
@@ -104,7 +103,9 @@ class Config:
 
     def to_toml(self) -> str:
         """The file without its comments. It names where secrets are kept, and holds none."""
-        return tomli_w.dumps(self.table)
+        import tomlkit  # which a running program does not need
+
+        return tomlkit.dumps(self.table)
 
 
 def load(path: Path) -> Config:

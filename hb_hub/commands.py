@@ -72,7 +72,7 @@ def add_on(folder: Path, options: Path) -> None:
 
 
 def _need_libraries() -> None:
-    if not all(map(importlib.util.find_spec, (*LIBRARIES, "tomlkit"))):
+    if not all(map(importlib.util.find_spec, LIBRARIES)):
         raise Failure(f"the hub needs the extra hub; {how_to_install('hub')}")
 
 

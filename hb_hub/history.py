@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
-import tomli_w
+import tomlkit
 
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.home_assistant.client import Client
@@ -68,8 +68,8 @@ def teach(configs: Configs, task: str, marks: Sequence[Mark], progress: Callable
     silent = configs.gateway.table["task"][task] | {"budget": "none", "spot_checks": 0}
     with TemporaryDirectory(prefix=SCRATCH, dir=configs.folder) as name:
         scratch = Path(name)
-        (scratch / GATEWAY).write_text(tomli_w.dumps({"task": {task: silent}}), "utf-8")
-        (scratch / AGENTS).write_text(tomli_w.dumps({"agent": tables}), "utf-8")
+        (scratch / GATEWAY).write_text(tomlkit.dumps({"task": {task: silent}}), "utf-8")
+        (scratch / AGENTS).write_text(tomlkit.dumps({"agent": tables}), "utf-8")
         (scratch / "order.json").write_text(json.dumps(order))
         labels = _run_worker(scratch, progress)
         for made, file in zip(files_of(configs, task, scratch / "state"), files_of(configs, task), strict=True):

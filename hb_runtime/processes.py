@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import tomli_w
+import tomlkit
 
 from hb_runtime.errors import Failure
 
@@ -46,7 +46,7 @@ class Processes:
     def run(self, package: str, name: str, config: Mapping[str, object]) -> None:
         """Start `aggregator` or `edge_agent` on a config."""
         path = self.folder / f"{name}.toml"
-        path.write_text(tomli_w.dumps(config), "utf-8")
+        path.write_text(tomlkit.dumps(config), "utf-8")
         self.start(name, [sys.executable, "-P", "-m", package, "run", path])
 
     def log(self, name: str) -> str:

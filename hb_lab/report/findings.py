@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import tomli_w
+import tomlkit
 
 from aggregator.core.settings import DAY
 from aggregator.queries.advice import Advice
@@ -108,7 +108,7 @@ def _miss_rate(name: str) -> str:
     """As one word of a shell, and with no backtick, which would end it on the page."""
     if not {*name} & {*"=`\"'"}:
         return shlex.quote(f"max_miss_rate.{name}=0.1")
-    entry = tomli_w.dumps({name: 0.1}).strip().replace("`", r"\u0060")
+    entry = tomlkit.dumps({name: 0.1}).strip().replace("`", r"\u0060")
     return shlex.quote(f"max_miss_rate={{{entry}}}")
 
 

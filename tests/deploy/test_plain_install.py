@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt"}
-LIGHT |= {"jmespath", "pygments", "rich", "tomli-w", "websockets"}
+LIGHT |= {"jmespath", "pygments", "rich", "tomlkit", "websockets"}
 
 
 def pulled_by(requirements):

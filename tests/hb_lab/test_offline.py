@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tomli_w
+import tomlkit
 from click.testing import CliRunner
 
 from edge_agent.learning import LEARNERS
@@ -78,7 +78,7 @@ def test_a_timed_task_asks_alike_live_in_replay_and_offline(office, site):
     lines = csv.DictReader(Path("out.csv").read_text().splitlines())
     task, offline, live = Task(CLASSES, {"desk": ["co2"]}, **settings), [], []
     site.agent('[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "room" }')
-    site.gateway(tomli_w.dumps({"task": {"office": {"classes": CLASSES, **settings}}}))
+    site.gateway(tomlkit.dumps({"task": {"office": {"classes": CLASSES, **settings}}}))
     for at, row in enumerate(office):
         if at >= delay and offline[at - delay].asked:
             task.learn(offline[at - delay], office[at - delay]["label"])
