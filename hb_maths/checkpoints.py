@@ -11,7 +11,8 @@ from .model import Memo, Model, Plain
 M = TypeVar("M", bound=Model)
 
 SPACING = 50  # labels between checkpoints; undoing the latest label learns at most this many again
-REACH = 500  # labels that can still be taken back; an older correction is learnt as one more label
+REACH = 500  # labels over which checkpoints are kept; an older correction learns the whole log again
+PAGE = 100  # entries that are read at once
 SLICE = 0.05  # seconds of learning, after which other work gets its turn
 BURST = 5  # corrections are a burst when their gaps are under this many times the work that the first one caused
 
@@ -37,7 +38,8 @@ class Storage(Protocol):
     def append(self, id: int | None, data: Plain, value: Plain) -> None: ...
     def amend(self, position: int, value: Plain, *, spacing: int) -> None: ...
     def entry(self, id: int) -> tuple[int, Plain, Plain] | None: ...
-    def entries_after(self, position: int) -> list[tuple[int, Plain, Plain]]: ...
+    def entries_after(self, position: int, limit: int) -> list[tuple[int, Plain, Plain]]: ...
+    def last_position(self) -> int: ...
     def checkpoint(self, kind: str) -> tuple[int, Plain]: ...
     def base_checkpoint(self) -> tuple[int, str, Plain] | None: ...
     def checkpoint_position(self, kind: str) -> int: ...
@@ -50,13 +52,14 @@ class CheckpointedModel(Generic[M]):
     Learning is done in slices of time, by `clock`. The owner calls `learn_some` when `due` comes. After a correction a
     second model learns the log again from a checkpoint, and the first stays in use until the second has caught up.
 
-    Dumps are stored under the model's `name` and version. Under another name or version, the model learns the labels
-    that are still in the log again. What an older version had learnt before those comes through `Model.upgrade`.
+    Dumps are stored under the model's `name` and version. Under another name or version, the model learns the log
+    again. If the log has lost its start, what an older version had learnt before it comes through `Model.upgrade`.
     """
 
     model: M
     _learning: M  # the same, unless the log is being learnt again
     _position: int  # of the last entry that `_learning` has learnt
+    _last: int  # the position of the log's last entry, when it was last read
     _must_rewind: bool  # an entry that it has learnt was changed
 
     def __init__(
@@ -70,7 +73,6 @@ class CheckpointedModel(Generic[M]):
         self._storage, self._name, self._build, self._teach = storage, name, build, teach
         self._clock, self.due = clock, math.inf
         self._todo: deque[tuple[int, Plain, Plain]] = deque()
-        self._to_reread = False
         self._spent, self._burst_gap, self._burst_until = 0.0, 0.0, -math.inf
         self.model = build()
         self._kind = self._kind_of(self.model.version)
@@ -82,13 +84,14 @@ class CheckpointedModel(Generic[M]):
         if kind != self._kind:
             version = self._older_version(kind)
             seen = self.model.upgrade(version, seen, None)[0] if version else None
+        self._last = 0
         self._start_from_checkpoint(self.model, seen)
         self.learn_some()
 
     @property
     def pending(self) -> int:
         """Entries of the log that `model` does not reflect yet; at least 1 while it is behind."""
-        return len(self._todo) or int(self._must_rewind)
+        return max(self._last - self._position, int(self._must_rewind))
 
     def record(self, round: int) -> Plain:
         """What is still stored of a round, or None."""
@@ -107,7 +110,7 @@ class CheckpointedModel(Generic[M]):
         elif entry[2] != truth:
             self._storage.amend(entry[0], truth, spacing=SPACING)
             self._must_rewind |= entry[0] <= self._position
-            self._to_reread = True
+            self._todo.clear()
 
     def catch_up(self) -> None:
         """Learn what was written, unless it is one of a burst of corrections, which are then learnt together."""
@@ -127,22 +130,21 @@ class CheckpointedModel(Generic[M]):
         self.due = start + SLICE  # stands if an exception ends this
         if rewinds:
             self._start_from_checkpoint(self._build(), self.model.seen())
-        if self._to_reread or rewinds:
-            self._todo, self._to_reread = deque(self._storage.entries_after(self._position)), False
-        else:
-            self._todo += self._storage.entries_after(self._todo[-1][0] if self._todo else self._position)
-        while self._todo:
+        self._last = self._storage.last_position()
+        while self._position < self._last:
+            self._todo = self._todo or deque(self._storage.entries_after(self._position, PAGE))
             self._learn(*self._todo.popleft())
             if self._clock() - start >= SLICE:
                 break
-        if not self._todo and self._learning is not self.model:
+        is_behind = self._position < self._last
+        if not is_behind and self._learning is not self.model:
             if not rewinds:  # the model in use may have seen rounds meanwhile
                 learnt, self._learning = self._learning.learnt(), self._build()
                 self._learning.load(self.model.seen(), learnt)
             self.model = self._learning
         end = self._clock()
         self._spent = end - start
-        self.due = end + self._spent if self._todo else math.inf
+        self.due = end + self._spent if is_behind else math.inf
         if rewinds:
             self._burst_gap = BURST * min(SLICE, self._spent)
             self._burst_until = end + self._burst_gap
@@ -155,6 +157,7 @@ class CheckpointedModel(Generic[M]):
     def _start_from_checkpoint(self, model: M, seen: Plain) -> None:
         position, learnt = self._storage.checkpoint(self._kind)
         model.load(seen, learnt)
+        self._todo.clear()
         self._learning, self._position, self._must_rewind = model, position, False
 
     def _learn(self, position: int, record: Plain, truth: Plain) -> None:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from aggregator.core.settings import TaskSettings
-from hb_maths.model import chance
 from protocol.topics import Topics
 
 from .network import Network
@@ -24,11 +23,10 @@ BULK = 12  # rounds in a file of results
 class Person:
     """Answers the simulated gateway's questions, and remembers what it said."""
 
-    def __init__(self, network: Network, topics: Topics, settings: TaskSettings, *, never_wrong: bool) -> None:
-        self._never_wrong = never_wrong
+    def __init__(self, network: Network, topics: Topics, settings: TaskSettings) -> None:
         self._network, self._topics, self._settings = network, topics, settings
         self.awake = True
-        self.starts_spans = not never_wrong
+        self.starts_spans = True
         self._ids = itertools.count()
         self.answers: dict[int, tuple[int, str | None]] = {}  # the round and class of those that name both, by id
         self.spans: set[int] = set()  # ids
@@ -45,7 +43,7 @@ class Person:
         """As a file of results, which may hold corrections."""
         self._network.tally["bulk loads"] += 1
         for round in rounds:
-            self._answer(round, self._truth(round))
+            self._answer(round, self._truth())
 
     def _asked(self, payload: bytes) -> None:
         self._maybe(0.85, json.loads(payload)["round"], self._settings.teaching.expire)
@@ -68,23 +66,22 @@ class Person:
             self._settled.add(receipt["id"])
             if receipt["ok"] and receipt["id"] in self.answers:
                 self._maybe(0.15, receipt["round"], 100, None)
-                if not self._never_wrong and self._network.random.random() < 0.1:
+                if self._network.random.random() < 0.1:
                     self._network.later(self._network.random.uniform(0, 10), partial(self._undo, receipt["id"]))
 
     def _maybe(self, share: float, round: int, within: float, *also: None) -> None:
         random = self._network.random
         if random.random() < share:
-            self._network.later(within ** random.random() - 1, partial(self._answer, round, self._truth(round, *also)))
+            self._network.later(within ** random.random() - 1, partial(self._answer, round, self._truth(*also)))
 
-    def _truth(self, round: int, *also: None) -> str | None:
-        classes = self._settings.classes
-        return classes[chance(round) < 0.5] if self._never_wrong else self._network.random.choice((*classes, *also))
+    def _truth(self, *also: None) -> str | None:
+        return self._network.random.choice((*self._settings.classes, *also))
 
     def _start_span(self) -> None:
         if self.starts_spans:
             self._network.tally["spans"] += 1
             self.spans.add(id := next(self._ids))
-            self._send({"class": self._truth(0), "for": f"{SPAN:.0f}s", "id": id}, TRIES)
+            self._send({"class": self._truth(), "for": f"{SPAN:.0f}s", "id": id}, TRIES)
 
     def _undo(self, id: int) -> None:
         self._network.tally["answers undone"] += 1

@@ -59,7 +59,7 @@ def simulate(seed: int) -> Outcome:
         short_reach = network.random.random() < 0.3
         spacing, reach = (2, 2) if short_reach else (checkpoints.SPACING, checkpoints.REACH)
         with patch.multiple(checkpoints, SPACING=spacing, REACH=reach):
-            _Scenario(network, short_reach).play()
+            _Scenario(network).play()
     except Broken as broken:
         failure = str(broken)
     except Exception as error:
@@ -72,12 +72,12 @@ def simulate(seed: int) -> Outcome:
 class _Scenario(Observer):
     """Sets up the programs of one seed, and takes them through its phases."""
 
-    def __init__(self, network: Network, short_reach: bool) -> None:
+    def __init__(self, network: Network) -> None:
         self._network, random = network, network.random
         choices = {"budget": ("all", "20/day", "10/hour"), "fuser": ("stacked-hedge", "hedge")}
         settings = gateway_config.parse_task(_TASK | {key: random.choice(each) for key, each in choices.items()})
         self._config = gateway_config.Config(_NOWHERE, _TOPICS.prefix, Path(), Path(), {_TOPICS.task: settings})
-        self._faults, self._person = Faults(network), Person(network, _TOPICS, settings, never_wrong=short_reach)
+        self._faults, self._person = Faults(network), Person(network, _TOPICS, settings)
         self._gateway = GatewayWatch(network, self._add_gateway(), _TOPICS, settings, self._person)
         names = ("desk", "hall", "loft")[: random.randint(1, 3)]
         devices = {name: Device(random.choice((0, 0, SLOW_LABEL))) for name in names}

@@ -94,8 +94,11 @@ class Journal:
     def entry(self, id: int) -> tuple[int, Any, Any] | None:
         return next(iter(self._entries("id = ?", id)), None)
 
-    def entries_after(self, position: int) -> list[tuple[int, Any, Any]]:
-        return self._entries("position > ?", position)
+    def entries_after(self, position: int, limit: int) -> list[tuple[int, Any, Any]]:
+        return self._entries("position > ?", position, limit)
+
+    def last_position(self) -> int:
+        return self.db.rows("SELECT max(position) FROM entries")[0][0] or 0
 
     def checkpoint(self, kind: str) -> tuple[int, Any]:
         found = self.db.rows("SELECT position, data FROM checkpoints WHERE kind = ? ORDER BY 1 DESC LIMIT 1", kind)
@@ -110,13 +113,14 @@ class Journal:
         return self.db.rows("SELECT max(position) FROM checkpoints WHERE kind = ?", kind)[0][0] or 0
 
     def put_checkpoint(self, position: int, kind: str, data: Any, *, spacing: int, oldest: int) -> None:
-        """Earlier checkpoints stay at multiples of `spacing` back to `oldest`, and entries back to there."""
-        self.db.write("DELETE FROM checkpoints WHERE position % ? OR position < ? OR kind != ?", spacing, oldest, kind)
+        """Earlier checkpoints stay at multiples of `spacing` back to `oldest`. So does one from before all entries."""
+        is_old = "position < ? AND position >= (SELECT min(position) FROM entries)"
+        self.db.write(f"DELETE FROM checkpoints WHERE position % ? OR ({is_old}) OR kind != ?", spacing, oldest, kind)
         self.db.write("REPLACE INTO checkpoints VALUES (?, ?, ?)", position, kind, pack(data))
-        self.db.write("DELETE FROM entries WHERE position <= ?", oldest)
 
-    def _entries(self, condition: str, argument: int) -> list[tuple[int, Any, Any]]:
-        found = self.db.rows(f"SELECT position, data, value FROM entries WHERE {condition} ORDER BY 1", argument)
+    def _entries(self, condition: str, argument: int, limit: int = 1) -> list[tuple[int, Any, Any]]:
+        sql = f"SELECT position, data, value FROM entries WHERE {condition} ORDER BY 1 LIMIT ?"
+        found = self.db.rows(sql, argument, limit)
         return [(position, self._unpack(data), self._unpack(value)) for position, data, value in found]
 
     def _value(self, sql: str, *values: object) -> Any:

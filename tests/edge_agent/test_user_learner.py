@@ -90,9 +90,9 @@ def test_a_new_version_gets_old_state_and_memos_only_through_its_upgrades(site, 
         latest = play(site, "occupied")["round"]
     site.world.stop(running)
     write(site, COUNTER + SECOND.replace("EXPECTED", "2" if upgrades else "None") + UPGRADES * upgrades)
-    running, known = site.agent(AGENT), labels if upgrades else REACH
+    running, known = site.agent(AGENT), labels
     assert next_vote(site)[0] == pytest.approx(1 / (known + 2))
-    site.answer({"round": latest - REACH + 1, "class": "empty"})  # the oldest label that can be corrected
+    site.answer({"round": latest - REACH + 1, "class": "empty"})
     site.world.stop(running)
     site.agent(AGENT)
     assert next_vote(site)[0] == pytest.approx(2 / (known + 2))

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from edge_agent.store import MIGRATIONS
-from hb_maths.checkpoints import SLICE, CheckpointedModel
+from hb_maths.checkpoints import REACH, SLICE, CheckpointedModel
 from hb_maths.model import Model
 from hb_runtime.environment import Environment
 from hb_runtime.store.journal import Journal
@@ -102,3 +102,10 @@ def test_a_restart_is_quick_and_goes_on_from_where_the_learning_had_got_to(owner
         assert owner.now - before <= SLICE + 0.15
         owner.run(10)
     assert (owner.stored.model.labels, owner.taught) == (["wrong"] * 3 + ["right"] + ["wrong"] * 296, 600)
+
+
+def test_a_label_older_than_every_checkpoint_is_taken_out_of_the_model(owner):
+    owner.label(range(300, 2 * REACH), "right")
+    owner.label([3], None)
+    owner.run(10)
+    assert owner.stored.model.labels == ["wrong"] * 299 + ["right"] * (2 * REACH - 300)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from aggregator.core.context import Context
 from aggregator.core.records import Round, RunningSpan
 from aggregator.core.rounds.stored_ensemble import StoredEnsemble
-from hb_maths.checkpoints import REACH
 from protocol.errors import BadMessage
 from protocol.messages import Baseline, Label
 from protocol.public import Answer, Outcome, Receipt
@@ -51,7 +50,7 @@ def commit(
     baseline: Baseline = "repaired" if answer.alarm == "repaired" else "normal" if answer.alarm else ""
     try:
         with store.durably(precious=True):
-            for round, truth in _changes(context, ensemble, answer, placement):
+            for round, truth in _changes(context, answer, placement):
                 earlier, spot_check = store.label_of(round.number) or (None, False)
                 was = earlier.truth if earlier else None
                 count += 1
@@ -82,9 +81,7 @@ def commit(
     return done
 
 
-def _changes(
-    context: Context, ensemble: StoredEnsemble, answer: Answer, placement: Placement
-) -> list[tuple[Round, str | None]]:
+def _changes(context: Context, answer: Answer, placement: Placement) -> list[tuple[Round, str | None]]:
     """Note who said what, and return the rounds whose label changes, each with its new one."""
     store, changes = context.store, []
     restored = None if placement.takes_back is None else store.take_back(placement.takes_back)
@@ -101,8 +98,7 @@ def _changes(
             truth = restored.get(round.number, was)
         if truth != was:
             changes.append((round, truth))
-    # Corrections go first, since each new label pushes an old one out of reach.
-    return sorted(changes, key=lambda change: not ensemble.can_take_back(change[0].number))
+    return changes
 
 
 def _warnings(placement: Placement, done: Committed, labels: int) -> Iterator[str]:
@@ -113,7 +109,7 @@ def _warnings(placement: Placement, done: Committed, labels: int) -> Iterator[st
     if done.revived:
         yield f"{done.revived} of these rounds had a label that was withdrawn"
     if done.out_of_reach:
-        yield f"only the latest {REACH} labels can be unlearnt, so the models keep {done.out_of_reach:,} of these"
+        yield f"the models keep {done.out_of_reach:,} of these labels, whose readings an earlier release has dropped"
 
 
 def _receipt(answer: Answer, placement: Placement) -> Receipt:

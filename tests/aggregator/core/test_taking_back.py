@@ -157,7 +157,7 @@ def test_of_and_stop_are_refused_in_other_company(site, bad):
     assert site.answer(bad)["status"] == "malformed"
 
 
-def test_labels_out_of_reach_are_warned_of_and_cost_no_other_its_correction(site, monkeypatch):
+def test_a_label_from_before_the_oldest_checkpoint_is_corrected_too(site, monkeypatch):
     monkeypatch.setattr(checkpoints, "SPACING", 2)
     monkeypatch.setattr(checkpoints, "REACH", 20)
     start(site, TASK)
@@ -166,9 +166,9 @@ def test_labels_out_of_reach_are_warned_of_and_cost_no_other_its_correction(site
     for _ in range(40):
         site.trigger(), site.answer("empty")
     site.run(1)
-    assert "the models keep 20 of these" in site.answer(span | {"class": "occupied"})["warning"]
+    assert "warning" not in site.answer(span | {"class": "occupied"})
     site.world.close()
-    assert len(readings_learnt(site.folder)) == 60
+    assert len(readings_learnt(site.folder)) == 40
 
 
 def test_a_label_for_a_round_of_hours_ago_goes_to_that_round(site):
