@@ -78,10 +78,11 @@ class Config:
     table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
     plcs: dict[str, PlcSettings] = field(default_factory=dict)  # by task
     home_assistant_server: Server | None = None
+    pinned_availability: str | None = None  # the hub keeps its topic while it runs, whichever task is first
 
     @property
     def availability(self) -> str:
-        return self.topics(next(iter(self.tasks))).availability()
+        return self.pinned_availability or self.topics(next(iter(self.tasks))).availability()
 
     def topics(self, task: str) -> Topics:
         return Topics(self.prefix, task)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
@@ -47,9 +48,15 @@ def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -
     config.try_user_code()
     nodes: list[Node] = []
     for name, settings in config.tasks.items():
-        nodes.append(TaskRunner(config, name, env, show_after))
-        if config.home_assistant:
-            nodes.append(HomeAssistant(config.topics(name), settings.classes, config.availability, env.send))
+        to_plc = env.send if name in config.plcs else None
+        nodes += env.part(("task", name), (settings, to_plc), partial(_task_nodes, config, name, show_after))
+    return nodes
+
+
+def _task_nodes(config: Config, name: str, show_after: float, env: Environment) -> list[Node]:
+    nodes: list[Node] = [TaskRunner(config, name, env, show_after)]
+    if config.home_assistant:
+        nodes.append(HomeAssistant(config.topics(name), config.tasks[name].classes, config.availability, env.send))
     return nodes
 
 
@@ -60,7 +67,8 @@ def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthM
     nodes = assemble(config, env)
     runners = dict(zip(config.tasks, (node for node in nodes if isinstance(node, TaskRunner)), strict=True))
     nodes.append(ReaderWatch(config, runners.values(), env))
-    nodes += home_assistant_link.connect(config, runners, env)
+    linked = [runners[name] for name, task in config.tasks.items() if task.teaching.needs_home_assistant]
+    nodes += env.part("home assistant", linked, partial(home_assistant_link.connect, config, runners))
     if config.plcs:
         plcs.start(runners)
         nodes.append(plcs)

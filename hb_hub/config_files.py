@@ -3,9 +3,11 @@
 import os
 import shutil
 import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import tomlkit
 
@@ -16,6 +18,7 @@ from hb_runtime.errors import BadInput, Failure
 from hb_runtime.store.state_files import beside, sync_folder
 
 GATEWAY, AGENTS = "gateway.toml", "agent.toml"
+FIRST, SECOND = ".partial", ".next"  # end the names of files that are about to take their places
 HEADING = "# The hub edits this file, and keeps your own lines and comments. `{program}` reads it too.\n"
 
 _PROGRAMS = {GATEWAY: "hb-aggregator", AGENTS: "edge-agent"}
@@ -39,6 +42,32 @@ class Configs:
     def availability(self) -> str | None:
         return self.gateway.availability if self.gateway.tasks else None
 
+    @property
+    def connections(self) -> tuple[object, ...]:
+        """What all tasks depend on. When it changes, they all start again."""
+        of_each = ((each.state_dir, each.home_assistant_server) for each in (self.gateway, self.agents))
+        return self.gateway.broker, self.gateway.prefix, self.gateway.home_assistant, bool(self.gateway.tasks), *of_each
+
+    @property
+    def topics(self) -> set[str]:
+        """Those of other devices that are listened to."""
+        tasks = {*self.gateway.tasks, *(agent.task for agent in self.agents.agents.values())}
+        return {topic for task in tasks for each in self.sources_of(task) if (topic := getattr(each, "mqtt", None))}
+
+    def sources_of(self, task: str) -> list[object]:
+        """The settings of a task's sensors here, of its teacher and of its trigger."""
+        sensors = [sensor.options for agent in self.agents_of(task).values() for sensor in agent.sensors.values()]
+        settings = self.gateway.tasks.get(task)
+        return [*sensors, *((settings.trigger_from, settings.teaching.answers_from) if settings else ())]
+
+    def differing_from(self, other: Self) -> list[str]:
+        """The tasks that are new, or have other settings or agents."""
+        return [
+            name
+            for name, task in self.gateway.tasks.items()
+            if (task, self.agents_of(name)) != (other.gateway.tasks.get(name), other.agents_of(name))
+        ]
+
     def agents_of(self, task: str) -> dict[str, edge_agent.config.AgentConfig]:
         return {listed: agent for listed, agent in self.agents.agents.items() if agent.task == task}
 
@@ -52,22 +81,44 @@ class Configs:
         return text
 
     def write(self, folder: Path) -> None:
-        """Both files are complete on the disk before either takes its place. Raises Failure."""
+        with self.staged(folder) as commit:
+            commit()
+
+    @contextmanager
+    def staged(self, folder: Path) -> Iterator[Callable[[], None]]:
+        """Put the files that change on the disk, and give the call that makes them count. Raises Failure.
+
+        The moment at which the first takes its place decides: from then on `finish_writing` puts the second in place.
+        """
         paths = {(folder / name).resolve(): text for name, text in self.texts.items()}
         changed = [path for path, text in paths.items() if not path.exists() or _text_of(path) != text]
-        try:
-            for path in changed:
-                if path.exists() and not os.access(path, os.W_OK):
-                    raise PermissionError(0, f"{path.name} is read-only")
-                _write_beside(path, paths[path])
-            for path in changed:
-                beside(path, ".partial").replace(path)
+        waiting = {path: beside(path, suffix) for path, suffix in zip(changed, (FIRST, SECOND), strict=False)}
+
+        def commit() -> None:
+            for path, staged in waiting.items():
+                staged.replace(path)
                 sync_folder(path.parent)
+
+        try:
+            for path, staged in waiting.items():
+                _write_like(path, staged, paths[path])
+            yield commit
         except OSError as error:
-            for path in changed:
-                if beside(path, ".partial").is_file():
-                    beside(path, ".partial").unlink()
             raise Failure(f"cannot write the config in {folder}: {error.strerror}") from error
+        finally:
+            finish_writing(folder)
+
+
+def finish_writing(folder: Path) -> None:
+    """Complete a change that has replaced one file, or drop one that has replaced none."""
+    gateway, agents = ((folder / name).resolve() for name in (GATEWAY, AGENTS))
+    with suppress(OSError):
+        if (second := beside(agents, SECOND)).exists() and not beside(gateway, FIRST).exists():
+            second.replace(agents)
+        for staged in (second, beside(agents, FIRST), beside(gateway, FIRST)):
+            if staged.is_file():
+                staged.unlink()
+                sync_folder(staged.parent)
 
 
 class Draft:
@@ -114,10 +165,13 @@ def _read_back(name: str, text: str, document: tomlkit.TOMLDocument) -> dict[str
     return table
 
 
-def _write_beside(path: Path, text: str) -> None:
-    with beside(path, ".partial").open("w", encoding="utf-8") as file:
+def _write_like(path: Path, staged: Path, text: str) -> None:
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(0, f"{path.name} is read-only")
+    with staged.open("w", encoding="utf-8") as file:
         if path.exists():
-            shutil.copymode(path, file.name)
+            shutil.copymode(path, staged)
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
+    sync_folder(staged.parent)

@@ -1,7 +1,11 @@
 """The changes that the page can make to the two files. Each raises BadInput, and `Draft.check` judges the result."""
 
+import tomllib
 from collections.abc import Mapping, Sequence
-from itertools import count, takewhile
+from contextlib import suppress
+from functools import reduce
+from itertools import count, pairwise
+from operator import getitem
 from typing import Any
 
 import tomlkit
@@ -27,9 +31,9 @@ def add_task(draft: Draft, task: str, start: StartingPoint, classes: Sequence[st
 
 def remove_task(draft: Draft, task: str) -> None:
     _task(draft, task)
-    draft.gateway = _without_table(draft.gateway, "task", task)
+    draft.gateway = _without(draft.gateway, "task", task)
     for agent in _agents_of(draft, task):
-        draft.agents = _without_table(draft.agents, "agent", agent)
+        draft.agents = _without(draft.agents, "agent", agent)
 
 
 def rename_class(draft: Draft, task: str, old: str, new: str) -> None:
@@ -70,21 +74,60 @@ def add_class(draft: Draft, task: str, name: str) -> None:
         _set_formerly(table, formerly | {name: unused})
 
 
+def remove_class(draft: Draft, task: str, name: str) -> None:
+    """With the settings that are about it alone. Its labels must be withdrawn before the result can run."""
+    table = _task(draft, task)
+    if name not in table["classes"]:
+        raise BadInput(f'"{name}" is not a class of this task; load the page again')
+
+    def is_it(other: object) -> bool:
+        return str(other).strip().casefold() == name.casefold()
+
+    for agent in _agents_of(draft, task).values():
+        for rule, keys in agent.get("rule", {}).items():
+            if is_it(keys.get("then")) or is_it(keys.get("else")):
+                raise BadInput(f'the rule "{rule}" in {AGENTS} votes for "{name}"; change that rule first')
+    table["classes"].remove(name)
+    by_class = [table.get(key, {}) for key in ("max_miss_rate", "requires", "formerly")]
+    for holder in (*by_class, table.get("plc", {}).get("codes", {})):
+        for key in [*filter(is_it, holder)]:
+            del holder[key]
+    said = table.get("teaching", {}).get("answers_from", {}).get("map", {})
+    for key in [key for key in said if is_it(said[key])]:
+        del said[key]
+
+
+def set_keys(draft: Draft, task: str, values: Mapping[str, Any]) -> None:
+    """By dotted key, such as "teaching.phones". None removes a key."""
+    for dotted, value in values.items():
+        table, (*outer, key) = _task(draft, task), dotted.split(".")
+        holder = table.get(outer[0]) if outer else table
+        item = tomlkit.value(_inline(value)) if isinstance(value, dict) else value
+        if holder is not None and key in holder and (value is None or isinstance(value, dict)):
+            draft.gateway = _without(draft.gateway, "task", task, *outer, key)
+            set_keys(draft, task, {dotted: value})
+        elif value is not None and holder is not None:
+            holder[key] = item
+        elif value is not None:
+            table.append(tomlkit.key([*outer, key]), item)
+        draft.gateway = tomlkit.parse(draft.gateway.as_string())
+
+
 def set_asking(
     draft: Draft, task: str, budget: str, quiet_hours: str | None = None, phones: list[str] | None = None
 ) -> None:
     """None leaves a setting as it is, and an empty value removes it."""
-    table = _task(draft, task)
-    table["budget"] = budget
-    for key, value in (("quiet_hours", quiet_hours and quiet_hours.strip()), ("phones", phones)):
-        if value and "teaching" in table:
-            table["teaching"][key] = value
-        elif value:
-            table.append(tomlkit.key(["teaching", key]), value)
-        elif value is not None and key in table.get("teaching", ()):
-            del table["teaching"][key]
-            if not table["teaching"]:
-                del table["teaching"]
+    given = {"budget": budget, "teaching.quiet_hours": quiet_hours and quiet_hours.strip(), "teaching.phones": phones}
+    set_keys(draft, task, {key: value or None for key, value in given.items() if value is not None})
+
+
+def set_teacher(draft: Draft, task: str, teacher: Listener | None, says: Mapping[str, str]) -> None:
+    """`says` has the classes by the teacher's values."""
+    if teacher and (teacher.clock or teacher.match):
+        raise BadInput("that cannot teach; choose an entity, or a topic that only this device uses")
+    if teacher and any(teacher.table in each.get("sensor", {}).values() for each in _agents_of(draft, task).values()):
+        raise BadInput("that is one of the task's sensors, so the task would only copy it; remove it from them first")
+    set_keys(draft, task, {"teaching.answers_from": teacher and teacher.table | ({"map": dict(says)} if says else {})})
 
 
 def add_sensors(draft: Draft, task: str, sensors: Sequence[Listener]) -> None:
@@ -98,17 +141,18 @@ def add_sensors(draft: Draft, task: str, sensors: Sequence[Listener]) -> None:
         draft.agents = _with_table(draft.agents, "agent", name, f"task = {_toml(task)}\n")
         if accepted is not None and name not in accepted:
             accepted.append(name)
+    listed, agent = next(iter(_agents_of(draft, task).items()))
+    present = agent["sensor"].unwrap() if "sensor" in agent else {}
     for sensor in sensors:
-        agent = next(iter(_agents_of(draft, task).values()))
-        present = agent.get("sensor", {})
-        if any(present[name] == sensor.table for name in present):
-            continue
-        name, line = sensor.name_among(list(present)), tomlkit.value(_inline(sensor.table))
-        if "sensor" in agent:
-            present[name] = line
-        else:
-            agent.append(tomlkit.key(["sensor", name]), line)
-        draft.agents = tomlkit.parse(draft.agents.as_string())
+        if sensor.table not in present.values():
+            name, line = sensor.name_among(present), tomlkit.value(_inline(sensor.table))
+            if "sensor" in agent:
+                agent["sensor"][name] = line
+            else:
+                agent.append(tomlkit.key(["sensor", name]), line)
+                draft.agents = tomlkit.parse(draft.agents.as_string())
+                agent = draft.agents["agent"][listed]
+            present[name] = sensor.table
 
 
 def remove_sensor(draft: Draft, task: str, agent: str, sensor: str) -> None:
@@ -117,7 +161,7 @@ def remove_sensor(draft: Draft, task: str, agent: str, sensor: str) -> None:
         raise BadInput(f'{AGENTS} has no line for the sensor "{sensor}" of this task; load the page again')
     if len(sensors) == 1:
         raise BadInput(f'"{sensor}" is the only sensor of its agent; add another one first')
-    del sensors[sensor]
+    draft.agents = _without(draft.agents, "agent", agent, "sensor", sensor)
 
 
 def set_connections(draft: Draft, settings: Mapping[str, Any]) -> None:
@@ -162,17 +206,34 @@ def _with_table(document: tomlkit.TOMLDocument, parent: str, name: str, lines: s
     return tomlkit.parse(text)
 
 
-def _without_table(document: Any, parent: str, name: str) -> tomlkit.TOMLDocument:
-    """tomlkit counts the comment above the next table as part of this one, so that comment is put back."""
-    before = document.as_string().splitlines(keepends=True)
-    del document[parent][name]
-    lines: list[str] = []
-    for line in document.as_string().splitlines(keepends=True):
-        if line.lstrip().startswith("[") and before.count(line) == 1:
-            above = [*takewhile(lambda each: each.lstrip().startswith("#"), reversed(before[: before.index(line)]))]
-            lines += [] if lines[: -len(above) - 1 : -1] == above else above[::-1]
-        lines.append(line)
-    return tomlkit.parse("".join(lines))
+def _without(document: Any, *path: str) -> tomlkit.TOMLDocument:
+    """tomlkit counts the comments after a table as part of it, so tables with a header are cut out of the text."""
+    lines = document.as_string().splitlines(keepends=True)
+    headers = {at: keys for at, line in enumerate(lines) if (keys := _header(line))}
+    for start, end in reversed([*pairwise([*headers, len(lines)])]):
+        if headers[start][: len(path)] == path:
+            while lines[end - 1].lstrip()[:1] in ("", "#"):
+                end -= 1
+            title = start  # a comment that stands alone, right above the header, is the table's own
+            while title and lines[title - 1].lstrip().startswith("#"):
+                title -= 1
+            is_apart = title and not lines[title - 1].strip()
+            del lines[title - 1 if is_apart else start : end]
+    rest: Any = tomlkit.parse("".join(lines))
+    with suppress(KeyError):
+        del reduce(getitem, path[:-1], rest)[path[-1]]
+    return tomlkit.parse(rest.as_string().lstrip("\n"))
+
+
+def _header(line: str) -> tuple[str, ...]:
+    """The keys of a table's header, or none for any other line."""
+    keys = []
+    with suppress(tomllib.TOMLDecodeError):
+        table = tomllib.loads(line.strip()) if line.lstrip().startswith("[") else {}
+        while isinstance(table, dict) and table:
+            [(key, table)] = table.items()
+            keys.append(key)
+    return tuple(keys)
 
 
 def _inline(table: dict[str, Any]) -> str:

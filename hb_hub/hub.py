@@ -1,11 +1,12 @@
-"""Runs the gateway's and the agents' nodes on one loop, and starts them again whenever the config changes."""
+"""Runs the gateway's and the agents' nodes on one loop, and takes up each change of the config as they run."""
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,34 +15,23 @@ import edge_agent.run
 from aggregator.web.health import HealthMonitor
 from edge_agent.rule_thread import RuleThread
 from hb_runtime.environment import Environment
-from hb_runtime.errors import Failure
-from hb_runtime.loop import IdleNode, Node, Router
+from hb_runtime.errors import BadInput, Failure
+from hb_runtime.loop import Loop, Node
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
 from protocol.errors import Displaced
 
 from .config_files import AGENTS, GATEWAY, Configs, Draft
+from .parts import Parts, grouped
 
 log = logging.getLogger(__name__)
 
 LOOK_EVERY = 1.0  # seconds between looks at whether a file was edited by hand
 TRIAL = 5.0  # seconds that a change may take to prove itself; a broker that is down must not block it
 TRIAL_STEP = 0.05  # seconds
-
-BUSY = "the hub is taking up another change; try again"
+SHARED = "shared"  # the part with the gateway's nodes that serve all tasks
 
 Messages = Sequence[tuple[str, bytes]]  # topics and payloads
-Stamps = list[tuple[int, int]]  # each file's time and size
-
-
-@dataclass
-class _Change:
-    """Holds configs that are about to run. They are kept once every task is served, and dropped if that fails."""
-
-    configs: Configs
-    edits: Stamps | None = None  # the files that it is to replace; None if they hold it already
-    last_heard: Messages = ()
-    outcome: Future[None] = field(default_factory=Future)
 
 
 @dataclass(frozen=True)
@@ -53,142 +43,207 @@ class Running:
 
 
 class Hub:
-    """Runs one folder's tasks and agents. `change` is for other threads; all else happens in the caller of `run`."""
+    """Runs one folder's tasks and agents in the caller of `run`. Changes are made from other threads."""
+
+    running: Running
 
     def __init__(self, configs: Configs, service: Service) -> None:
         self.folder = configs.folder
-        self.running: Running | None = None  # None while the nodes start
+        self.starting, self.switching = True, False  # the page waits meanwhile
         self.complaint = ""  # why the files, as edited by hand, are not in force
         self.editing = threading.RLock()  # held by whoever prepares a change
         self.progress: dict[str, float] = {}  # by new task, the share of its history that is learnt
-        self._configs, self._service = configs, service
-        self._next: _Change | None = None
-        self._trial: _Change | None = None
-        self._link: Link | None = None
+        self._configs, self._service, self._parts = configs, service, Parts(service.soon)
+        self._linked_for = configs
+        self._next_link: Configs | None = None
+        self._on_trial: list[Node] = []
+        self._failure: Failure | None = None  # of a node on trial
         self._seen = _stamps(self.folder)
         self._thread_for = cache(lambda _function: RuleThread().submit)
 
-    def change(self, edit: Callable[[Draft], None], last_heard: Messages = ()) -> None:
+    def change(
+        self, edit: Callable[[Draft], None], last_heard: Messages = (), then: Callable[[], None] = lambda: None
+    ) -> None:
         """Edit the files as they are now, and return once the result runs and is written.
 
-        `last_heard` gives new sensors a first value. Raises Failure, with the files and what runs as they were.
+        `last_heard` gives new sensors a first value, and `then` is the last step before the files are replaced.
+        Raises Failure, with the files and what runs as they were.
         """
         with self.editing:
             stamps = _stamps(self.folder)
-            change = _Change(self.preview(edit), stamps, last_heard)
-            self._service.soon(partial(self._begin, change))
-            change.outcome.result()
+            configs = self.preview(edit)
+            with configs.staged(self.folder) as commit:
+
+                def keep() -> None:
+                    if _stamps(self.folder) != stamps:
+                        raise Failure("the files were edited by hand just now; try again")
+                    then()
+                    commit()
+                    self._seen = _stamps(self.folder)
+
+                self._try(configs, last_heard, keep)
 
     def preview(self, edit: Callable[[Draft], None]) -> Configs:
         """What `change` would run. Raises BadInput."""
         draft = Draft(self.folder)
-        draft.check()
+        if self._seen != _stamps(self.folder) or self.complaint:
+            draft.check()
         edit(draft)
         return draft.check()
 
     def run(self) -> None:
         """Until a signal. Raises Failure."""
         while not self._service.stopping:
-            self._trial, self._next = self._next, None
+            self._linked_for, self._next_link = self._next_link or self._configs, None
+            self._link = Link(self._linked_for.gateway.broker, availability=self._linked_for.availability)
+            self._loop = Loop([], fatal=(Displaced,), failed=self._failed)
+            self._env = Environment(self._link.send, parts=self._parts.get)
             try:
-                self._run_once(self._trial.configs if self._trial else self._configs)
-            except Exception as error:
-                if self._trial is None:
-                    raise
-                self._refuse(self._trial, error)
+                if self.starting:
+                    self._assemble(self._configs)
+                    threading.Thread(target=self._watch_files, name="files", daemon=True).start()
+                self._link.interrupt()  # a call may be waiting for this link
+                self._service.run_loop(self._link, self._loop, until=lambda: self._next_link is not None)
+            finally:
+                self._parts.close()
 
-    def _run_once(self, configs: Configs) -> None:
-        link = self._link = Link(configs.gateway.broker, availability=configs.availability)
-
-        def soon(action: Callable[[], None]) -> None:
-            self._service.soon(lambda: action() if link is self._link else None)  # a stopped input's thread may linger
-
-        env = Environment(link.send, soon=soon)
-        with env.cleanup:
-            try:
-                gateway, health = aggregator.run.assemble_live(configs.gateway, env)
-                agents = edge_agent.run.assemble(configs.agents, env, self._thread_for)
-            except Exception:
-                link.close()
+    def _try(self, configs: Configs, last_heard: Messages = (), keep: Callable[[], None] = lambda: None) -> None:
+        """Go over to `configs`, or else back to what ran. Raises Failure."""
+        before = self._configs
+        self._check_topics(configs)
+        try:
+            self._switch(configs, last_heard)
+            self._wait_until_served(configs.differing_from(before))
+            keep()
+        except Exception as error:
+            self._go_back()
+            if isinstance(error, Failure):
                 raise
-            for topic, payload in self._trial.last_heard if self._trial else ():
-                for _, handler in Router(agents).match(topic):
-                    handler(topic, payload, True, env.now())
-            look = _Timer(partial(self._look, Running(configs, health), env.now() + TRIAL), env.now())
-            nodes: list[Node] = [*gateway, *agents, health, look]
-            self._service.run(link, nodes, fatal=(Displaced,), until=lambda: self._next is not None)
+            raise Failure(f"the change cannot be started: {error}") from error
+        finally:
+            self._on_trial = []
+        self._configs, self.complaint = configs, ""
+        log.info("the changed config is in force")
 
-    def _look(self, starting: Running, give_up: float, now: float) -> float:
-        """Returns the seconds until the next look."""
-        if self.running is None and self._next is None:
-            if now < give_up and not _is_up(starting):
-                return TRIAL_STEP
-            self._keep(starting)
-        elif (stamps := _stamps(self.folder)) != self._seen:
-            self._seen = stamps
-            self._take_hand_edit()
-        return LOOK_EVERY
+    def _go_back(self) -> None:
+        try:
+            self._switch(self._configs)
+        except Exception as error:  # the tasks that were not touched run on, and the next look tries again
+            log.error("cannot go back to the config from before: %s", error)
+
+    def _check_topics(self, configs: Configs) -> None:
+        """A broker may hang up on a topic, so new ones are tried on a link that the tasks do not depend on."""
+        new = sorted(configs.topics - self._configs.topics)
+        if new and self._link.up and configs.gateway.broker == self._link.broker:
+            with closing(Link(self._link.broker, quiet=True)) as link:
+                link.filters = new
+                with suppress(Failure):
+                    link.wait_until_up(TRIAL)
+                if refused := (sorted(link.denied) if link.up else new):
+                    raise BadInput(f"the broker does not let the hub listen to {', '.join(refused):.200}")
+
+    def _switch(self, configs: Configs, last_heard: Messages = ()) -> None:
+        def link_anew() -> None:
+            old = self._linked_for
+            if (old.availability, old.gateway.broker) == (configs.availability, configs.gateway.broker):
+                self._link.stay_online()  # or Home Assistant's entities would blink, and set off automations
+            self._next_link = configs
+
+        def assemble() -> None:
+            self._failure = None
+            self._assemble(configs, on_trial=configs is not self._configs)
+            for topic, payload in last_heard:
+                self._loop.deliver(topic, payload, True)
+
+        self.switching = True
+        try:
+            if configs.connections != self._linked_for.connections:
+                self._on_loop(link_anew)
+                while self._linked_for is not configs:
+                    time.sleep(TRIAL_STEP)
+            self._on_loop(assemble)
+        finally:
+            self.switching = False
+
+    def _assemble(self, configs: Configs, *, on_trial: bool = False) -> None:
+        # The broker holds a link's will until it ends, so the topic stays when the first task goes.
+        gateway = replace(configs.gateway, pinned_availability=self._linked_for.availability)
+        configs, env, monitors = replace(configs, gateway=gateway), self._env, []
+        agents = {("agents", *group): group for group in grouped(configs.agents.agents)}
+
+        def shared(env: Environment) -> list[Node]:
+            nodes, health = aggregator.run.assemble_live(gateway, env)
+            monitors.append(health)
+            return [*nodes, health]
+
+        def is_outdated(name: Hashable) -> bool:
+            return name == SHARED or (isinstance(name, tuple) and name[0] == "agents" and name not in agents)
+
+        self._parts.asked.clear()
+        try:
+            self._parts.stop(is_outdated)
+            env.part(SHARED, None, shared)
+            for name, group in agents.items():
+                own = replace(configs.agents, agents=group)
+                env.part(name, group, partial(edge_agent.run.assemble, own, thread_for=self._thread_for))
+            self._parts.stop(lambda name: name not in self._parts.asked)
+        finally:
+            new = self._loop.replace(self._parts.nodes, self._link)
+            self._on_trial = new if on_trial else []
+        self.running = Running(configs, monitors[0])
+
+    def _on_loop(self, action: Callable[[], None]) -> None:
+        outcome: Future[None] = Future()
+
+        def call() -> None:
+            try:
+                action()
+                outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self._service.soon(call)
+        outcome.result()
+
+    def _failed(self, node: Node | None, failure: Failure) -> None:
+        if not any(node is each for each in self._on_trial):
+            raise failure
+        self._failure = failure
+
+    def _wait_until_served(self, tasks: Sequence[str]) -> None:
+        give_up = time.monotonic() + TRIAL
+        while not (self._failure or _is_up(self.running, tasks) or time.monotonic() > give_up):
+            time.sleep(TRIAL_STEP)
+        if self._failure:
+            raise self._failure
+
+    def _watch_files(self) -> None:
+        self._wait_until_served(list(self._configs.gateway.tasks))
+        self.starting = False
+        while True:
+            time.sleep(LOOK_EVERY)
+            with self.editing:
+                if (stamps := _stamps(self.folder)) != self._seen:
+                    self._seen = stamps
+                    self._take_hand_edit()
+                elif self._parts.asked - self._parts.names:
+                    self._go_back()
 
     def _take_hand_edit(self) -> None:
         try:
-            configs = Draft(self.folder).check()
-        except Failure as error:
-            self._complain(error)
-            return
-        self.complaint = ""
-        if configs.gateway.web != self._configs.gateway.web:
-            log.warning("the page's address, names and token change only when the hub is started again")
-        if (configs.gateway.table, configs.agents.table) != (self._configs.gateway.table, self._configs.agents.table):
-            self._begin(_Change(configs))
-
-    def _begin(self, change: _Change) -> None:
-        if self._trial or self._next:
-            change.outcome.set_exception(Failure(BUSY))
-            return
-        old, new = self._configs, change.configs
-        if self._link and (old.availability, old.gateway.broker) == (new.availability, new.gateway.broker):
-            self._link.stay_online()  # or Home Assistant's entities would blink, and set off automations
-        self._next, self.running = change, None
-
-    def _keep(self, running: Running) -> None:
-        if change := self._trial:
-            if change.edits is not None:
-                if _stamps(self.folder) != change.edits:
-                    raise Failure("the files were edited by hand just now; try again")
-                change.configs.write(self.folder)
-                self._seen = _stamps(self.folder)
-            log.info("the changed config is in force")
+            configs, old = Draft(self.folder).check(), self._configs
+            if configs.gateway.web != old.gateway.web:
+                log.warning("the page's address, names and token change only when the hub is started again")
+            if (configs.gateway.table, configs.agents.table) != (old.gateway.table, old.agents.table):
+                self._try(configs)
             self.complaint = ""
-        self._configs, self.running, self._trial = running.configs, running, None
-        if change:
-            change.outcome.set_result(None)
-
-    def _refuse(self, change: _Change, error: Exception) -> None:
-        failure = error if isinstance(error, Failure) else Failure(f"the change cannot be started: {error!r}")
-        if change.edits is None:
-            self._complain(failure)
-        change.outcome.set_exception(failure)
-
-    def _complain(self, error: Failure) -> None:
-        self.complaint = error.message
-        log.error("%s. The config from before this edit goes on running", error.message)
+        except Failure as error:
+            self.complaint = error.message
+            log.error("%s. The config from before this edit goes on running", error.message)
 
 
-class _Timer(IdleNode):
-    """Makes a call on the loop, again after as many seconds as it returns."""
-
-    def __init__(self, call: Callable[[float], float], now: float) -> None:
-        self._call, self._due = call, now
-
-    def next_wake(self) -> float:
-        return self._due
-
-    def wake(self, now: float) -> None:
-        self._due = now + self._call(now)
-
-
-def _is_up(running: Running) -> bool:
-    for task in running.configs.gateway.tasks:
+def _is_up(running: Running, tasks: Sequence[str]) -> bool:
+    for task in tasks:
         report = running.health.report(task)
         here = (report.agents.get(agent.name) for agent in running.configs.agents_of(task).values())
         if not (report.serving and all(agent and agent.online for agent in here)):
@@ -196,7 +251,8 @@ def _is_up(running: Running) -> bool:
     return running.health.linked
 
 
-def _stamps(folder: Path) -> Stamps:
+def _stamps(folder: Path) -> list[tuple[int, int]]:
+    """Each file's time and size."""
     stamps = []
     for name in (GATEWAY, AGENTS):
         with suppress(OSError):

@@ -3,10 +3,12 @@
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from aggregator.outlets.home_assistant import node_of
+from hb_runtime.errors import Failure
 from hb_runtime.home_assistant.client import Client, Entity
 from hb_runtime.home_assistant.connection import TokenRefused
 from hb_runtime.home_assistant.link import WAIT_IF_REFUSED
@@ -27,6 +29,8 @@ _SECRET = re.compile(
 )
 _LOGIN_IN_URL = re.compile(r"://\S*@")
 _HOUSEKEEPING = re.compile(r"linkquality|battery|rssi|uptime|last_seen|firmware|update|availability|backup|/lwt|wifi")
+_SWITCHED = ("on", "off", "true", "false", "home", "not_home")
+_FREE_TEXT = ("input_number", "input_text", "number", "sensor", "text")  # domains, where there is no device class
 _NO_STATE = ("automation", "button", "conversation", "notify", "scene", "script", "stt", "todo", "tts", "update")
 
 
@@ -37,15 +41,23 @@ class Source(NamedTuple):
     title: str
     detail: str
     value: str
-    kind: str = ""  # more words to find it by
+    kind: str = ""  # an entity's device class or domain, or the last word of a field or a topic
+    area: str = ""
+    is_auxiliary: bool = False
 
     @property
     def plain(self) -> dict[str, Any]:
-        return self._asdict() | {"sensor": self.sensor.table}
+        return {"sensor": self.sensor.table, "title": self.title, "detail": self.detail, "value": self.value}
 
     @property
     def words(self) -> str:
-        return f"{self.title} {self.detail} {self.kind}".casefold()
+        return f"{self.title} {self.detail} {self.kind} {'mqtt' if self.sensor.mqtt else ''}".casefold()
+
+    @property
+    def may_be_secret(self) -> bool:
+        """A measurement or a switch is none, whatever it is called."""
+        is_reading = self.value.casefold() in _SWITCHED or (self.sensor.entity and self.kind not in _FREE_TEXT)
+        return not is_reading and bool(_SECRET.search(self.words))
 
 
 class Sources:
@@ -58,20 +70,20 @@ class Sources:
         self._asked: Server | None = None
         self._problem, self._ask_at, self._asking = "", 0.0, threading.Lock()
 
-    def search(self, query: str, favours: str = "", task: str = "") -> dict[str, Any]:
-        """Those that have all the words of `query`, the likeliest first, but for the `task`'s own state.
+    def search(self, query: str, favours: Collection[str] = (), task: str = "") -> dict[str, Any]:
+        """Those that have all the words of `query`, the likeliest first, but for what the `task` itself says.
 
         It may wait for Home Assistant.
         """
         self._topics.want()
-        self._ask_home_assistant()
-        wanted, favoured = query.casefold().split(), favours.split()
-        found = [source for source in self._all() if all(word in source.words for word in wanted)]
-        found = [source for source in found if source.sensor.mqtt != self.configs.gateway.topics(task)["state"]]
+        own, wanted = self.outputs_of(task), query.casefold().split()
+        matching = [each for each in self._all() if each.sensor not in own and all(w in each.words for w in wanted)]
+        found = [each for each in matching if not (each.may_be_secret or self._is_secret(each.value))]
         found.sort(
             key=lambda source: (
-                bool(_HOUSEKEEPING.search(source.words)),
-                not any(word in source.words for word in favoured),
+                source.is_auxiliary,
+                source.kind not in favours,
+                not (source.area and source.area.casefold() in task.casefold()),
                 source.sensor.clock is not None,
                 source.words,
             )
@@ -80,8 +92,33 @@ class Sources:
         return {
             "sources": [source.plain for source in found[:SHOWN]],
             "more": len(found[SHOWN:]),
+            "secret": len(matching) - len(found),
             "problems": [problem for problem in (broker, self._problem) if problem],
         }
+
+    def entities(self) -> list[Entity]:
+        """It may wait for Home Assistant. Raises Failure."""
+        self._ask_home_assistant()
+        if self._problem:
+            raise Failure(self._problem)
+        return self._entities
+
+    def outputs_of(self, task: str) -> list[Listener]:
+        """A task's state and its entities, as sensors. It may wait for Home Assistant."""
+        self._ask_home_assistant()
+        topics = self.configs.gateway.topics(task)
+        node = node_of(topics)
+        return [Listener(topics["state"]), *(Listener(entity=e.id) for e in self._entities if node in e.device_ids)]
+
+    def readers_of(self, task: str) -> list[str]:
+        """The other tasks that have something of this one's as a sensor, a teacher or a trigger."""
+        entities, gateway = {each.entity for each in self.outputs_of(task)} - {None}, self.configs.gateway
+
+        def is_output(source: object) -> bool:
+            topic = getattr(source, "mqtt", None) or ""
+            return topic.startswith(f"{gateway.prefix}/{task}/") or getattr(source, "entity", None) in entities
+
+        return [name for name in gateway.tasks if name != task and any(map(is_output, self.configs.sources_of(name)))]
 
     def phones(self) -> list[str]:
         """Home Assistant's names for them. It may wait for Home Assistant, and gives none if that is away."""
@@ -99,7 +136,7 @@ class Sources:
 
     def _all(self) -> Iterator[Source]:
         for source in (*self._of_entities(), *self._of_topics()):
-            if not (_SECRET.search(source.words) or len(source.value) > VALUE_LENGTH or self._is_secret(source.value)):
+            if len(source.value) <= VALUE_LENGTH:
                 yield source
         yield describe(Listener(clock="hour"))._replace(value=time.strftime("%H:%M"))
         yield describe(Listener(clock="weekday"))._replace(value=time.strftime("%A"))
@@ -107,13 +144,14 @@ class Sources:
     def _of_topics(self) -> Iterator[Source]:
         for sensor, value, _ in self._topics.heard:
             text = "no value" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-            yield describe(sensor)._replace(value=text, kind="mqtt")
+            source = describe(sensor)
+            kind = re.split(r"[./]", sensor.field or (sensor.mqtt or "").removesuffix("/state"))[-1].casefold()
+            yield source._replace(value=text, kind=kind, is_auxiliary=bool(_HOUSEKEEPING.search(source.words)))
 
     def _of_entities(self) -> Iterator[Source]:
         for each in self._entities:
             if each.id.partition(".")[0] not in _NO_STATE and each.attributes.get("mode") != "password":
-                detail, value = " · ".join(filter(None, (each.area, each.id))), f"{each.state} {each.unit or ''}"
-                yield Source(Listener(entity=each.id), each.name, detail, value.strip(), each.device_class or "")
+                yield describe_entity(each)
 
     def _is_secret(self, value: str) -> bool:
         return bool(_LOGIN_IN_URL.search(value)) or self.configs.without_secrets(value) != value
@@ -135,6 +173,12 @@ class Sources:
             self._asked, self._ask_at = server, time.monotonic() + rest
         finally:
             self._asking.release()
+
+
+def describe_entity(entity: Entity) -> Source:
+    detail, value = " · ".join(filter(None, (entity.area, entity.id))), f"{entity.state} {entity.unit or ''}".strip()
+    kind = entity.device_class or entity.unit or entity.id.partition(".")[0]
+    return Source(Listener(entity=entity.id), entity.name, detail, value, kind, entity.area or "", entity.is_auxiliary)
 
 
 def describe(sensor: Listener) -> Source:

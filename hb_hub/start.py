@@ -16,7 +16,7 @@ from hb_runtime.service import Service
 from hb_runtime.store import state_files
 
 from . import edits
-from .config_files import Draft
+from .config_files import Draft, finish_writing
 from .history import SCRATCH
 from .hub import Hub
 from .sources import Sources
@@ -28,36 +28,38 @@ log = logging.getLogger(__name__)
 
 def run(folder: Path, connections: Mapping[str, Any], web: str | None, make_token: Callable[[], str]) -> None:
     """`make_token` gives the name of a file with a token, for a page that other machines can reach."""
-    draft = Draft(folder)
-    edits.set_connections(draft, connections)
-    if web:
-        draft.gateway["web"] = web
-        if _is_public(web) and not {"web_token_file", "web_token_env"} & set(draft.gateway):
-            draft.gateway["web_token_file"] = make_token()
-    _run(draft)
+
+    def edit(draft: Draft) -> None:
+        edits.set_connections(draft, connections)
+        if web:
+            draft.gateway["web"] = web
+            if _is_public(web) and not {"web_token_file", "web_token_env"} & set(draft.gateway):
+                draft.gateway["web_token_file"] = make_token()
+
+    _run(folder, edit)
 
 
 def run_as_add_on(folder: Path, connections: Mapping[str, Any]) -> None:
-    draft = Draft(folder)
-    edits.set_connections(draft, connections)
-    _run(draft, ingress.WEB, ingress.Ingress)
+    _run(folder, lambda draft: edits.set_connections(draft, connections), ingress.WEB, ingress.Ingress)
 
 
-def _run(draft: Draft, web: Web | None = None, wrap: Wrapper = lambda app: app) -> None:
-    service, configs = Service(), draft.check()
-    web = web or configs.gateway.web
-    if web is None:
-        raise BadInput(f"{configs.gateway.path}: web: the hub needs its page; remove that line, or give --web")
+def _run(folder: Path, edit: Callable[[Draft], None], web: Web | None = None, wrap: Wrapper = lambda app: app) -> None:
+    service = Service()
     with ExitStack() as stack:
-        stack.enter_context(_holding(configs.folder))
-        for left in configs.folder.glob(f"{SCRATCH}*"):  # by a hub that was stopped while it learnt
+        stack.enter_context(_holding(folder))
+        finish_writing(folder)
+        for left in folder.glob(f"{SCRATCH}*"):  # by a hub that was stopped while it learnt
             shutil.rmtree(left)
+        edit(draft := Draft(folder))
+        configs = draft.check()
+        if (web := web or configs.gateway.web) is None:
+            raise BadInput(f"{configs.gateway.path}: web: the hub needs its page; remove that line, or give --web")
         listener = stack.enter_context(listen(web))
         if "broker" not in draft.gateway:
             stack.enter_context(_own_broker(configs.gateway.broker.port))
             if configs.gateway.home_assistant:
                 log.warning("tasks appear in Home Assistant only over its own broker; name that with --broker")
-        configs.write(configs.folder)
+        configs.write(folder)
         hub = Hub(configs, service)
         sources = stack.enter_context(closing(Sources(configs)))
         stack.enter_context(serving(hub, sources, web, listener, wrap))

@@ -14,7 +14,7 @@ class StartingPoint(NamedTuple):
     classes: tuple[str, ...]
     settings: str  # lines of the task's table
     advice: str  # on the choice of sensors
-    favours: str = ""  # words that move a sensor to the top of the list
+    favours: str = ""  # device classes, domains and fields that move a sensor to the top of the list
     sensors: tuple[Listener, ...] = ()  # chosen to begin with
 
 
@@ -26,7 +26,7 @@ STARTING_POINTS = {
         ("idle", "running", "finished"),
         'preset = "appliance"\n',
         "Its plug's power says the most. A door contact tells finished from idle.",
-        "power vibration contact door",
+        "power apower vibration contact door opening",
     ),
     "room": StartingPoint(
         "A room",
@@ -45,7 +45,7 @@ STARTING_POINTS = {
         ("away", "home"),
         'preset = "home"\n',
         "Take motion in the busy rooms, the front door, the house's power, and phones on the network.",
-        "occupancy motion presence device_tracker door contact",
+        "occupancy motion presence device_tracker person door contact",
         (Listener(clock="hour"),),
     ),
     "machine": StartingPoint(

@@ -4,14 +4,17 @@ import operator
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .loop import Node
 from .store.database import Database, Medium
 from .store.migrations import Migrations
 from .store.on_disk import OnDisk
+
+Make = Callable[["Environment"], Sequence[Node]]
 
 
 def draw_id() -> int:
@@ -41,6 +44,11 @@ class Environment:
     repeat: Callable[[Callable[[], float], threading.Event], None] = repeat_in_thread
     soon: Callable[[Callable[[], None]], None] = operator.call  # from any thread, has the loop's thread make a call
     cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the program ends
+    parts: Callable[["Environment", Hashable, object, Make], Sequence[Node]] | None = None
+
+    def part(self, name: Hashable, settings: object, make: Make) -> Sequence[Node]:
+        """Make some nodes. The hub gives those that already run instead, if their name and settings are equal."""
+        return self.parts(self, name, settings, make) if self.parts else make(self)
 
     def database(self, path: Path, migrations: Migrations) -> Database:
         database = Database(self.medium(path, migrations))

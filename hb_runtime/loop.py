@@ -64,11 +64,15 @@ class Router:
         return [each for found in self._matcher.iter_match(topic) for each in found]  # type: ignore[no-untyped-call]
 
 
+def _end(_node: Node | None, failure: Failure) -> None:
+    raise failure
+
+
 class Loop:
     """Hands messages and the time to nodes. A live program feeds it from a link, and a tool from memory.
 
     An exception from a node is logged and the other nodes go on, unless it is a Failure or one of `fatal`, which
-    becomes a Failure. A `strict` loop lets every exception through as it is.
+    goes to `failed` as a Failure, and by default is raised. A `strict` loop lets every exception through as it is.
     """
 
     def __init__(
@@ -78,11 +82,22 @@ class Loop:
         *,
         fatal: tuple[type[Exception], ...] = (),
         strict: bool = False,
+        failed: Callable[[Node | None, Failure], None] = _end,
     ) -> None:
-        self._nodes, self._now, self._fatal, self._strict = nodes, now, fatal, strict
-        self._router = Router(nodes)
-        self._due = [node.next_wake() for node in nodes]
-        self.filters = list(self._router.filters)
+        self._now, self._fatal, self._strict, self._failed = now, fatal, strict, failed
+        self._past_retained: set[int] = set()  # nodes that have had the retained messages of this connection
+        self._set_nodes(nodes)
+
+    def replace(self, nodes: Sequence[Node], link: Link) -> list[Node]:
+        """Go on with other nodes, and return the new ones. Those that stay notice nothing; stop the others first."""
+        before = set(map(id, self._nodes))
+        self._past_retained = {index for index, node in enumerate(nodes) if id(node) in before}
+        new = {index: node for index, node in enumerate(nodes) if index not in self._past_retained}
+        self._set_nodes(nodes)
+        link.follow(self.filters, again=[topic for node in new.values() for topic in node.routes])
+        for index, node in new.items() if link.up else ():
+            self._call(index, node.connected)
+        return list(new.values())
 
     def turn(self, link: Link, timeout: float = math.inf) -> None:
         """Wait until the link has news or a node is due, and act on that."""
@@ -93,12 +108,14 @@ class Loop:
             self.wake()
 
     def set_connected(self, connected: bool) -> None:
+        self._past_retained.clear()
         for index, node in enumerate(self._nodes):
             self._call(index, node.connected if connected else node.disconnected)
 
     def deliver(self, topic: str, payload: bytes, retained: bool) -> None:
         for index, handler in self._router.match(topic):
-            self._call(index, handler, topic, payload, retained)
+            if not (retained and index in self._past_retained):
+                self._call(index, handler, topic, payload, retained)
 
     def next_wake(self) -> float:
         return min(self._due, default=math.inf)
@@ -119,6 +136,11 @@ class Loop:
         for index, node in enumerate(self._nodes):
             self._call(index, node.stop)
 
+    def _set_nodes(self, nodes: Sequence[Node]) -> None:
+        self._nodes, self._router = nodes, Router(nodes)
+        self._due = [node.next_wake() for node in nodes]
+        self.filters = list(self._router.filters)
+
     def _read(self, link: Link, timeout: float) -> None:
         for event in link.poll(timeout):
             if isinstance(event, Change):
@@ -130,11 +152,13 @@ class Loop:
         try:
             action(*arguments, self._now())
         except Exception as error:
-            if self._strict or isinstance(error, Failure):
+            if self._strict:
                 raise
-            if isinstance(error, self._fatal):
-                raise Failure(str(error)) from error
-            log.error("internal error, going on: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
+            if isinstance(error, (Failure, *self._fatal)):
+                failure = error if isinstance(error, Failure) else Failure(str(error))
+                self._failed(None if index is None else self._nodes[index], failure)
+            else:
+                log.error("internal error, going on: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
             return False
         finally:
             if index is not None:

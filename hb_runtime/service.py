@@ -72,16 +72,12 @@ class Service:
         if self._link:
             self._link.interrupt()
 
-    def run(
-        self,
-        link: Link,
-        nodes: Sequence[Node],
-        fatal: tuple[type[Exception], ...],
-        until: Callable[[], bool] = lambda: False,
-    ) -> None:
-        """`until` ends this run without a signal, for a program that goes on with other nodes."""
+    def run(self, link: Link, nodes: Sequence[Node], fatal: tuple[type[Exception], ...]) -> None:
+        self.run_loop(link, Loop(nodes, fatal=fatal))
+
+    def run_loop(self, link: Link, loop: Loop, until: Callable[[], bool] = lambda: False) -> None:
+        """`until` ends this run without a signal, for a program that goes on with another link."""
         self._link = link
-        loop = Loop(nodes, fatal=fatal)
         link.filters = loop.filters
         feed_every, fed = int(os.environ.get("WATCHDOG_USEC", 10**9)) / 3e6, 0.0
         _notify("READY=1")

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from . import limits
 
 DEFAULT_PREFIX = "hb"
+LEVELS = 128  # of a topic; EMQX takes no more, and Mosquitto 200
 UNFIT_IN_NAME = re.compile(r"[/\\+#]|^[_$. ]| $")
 
 Leaf = Literal[
@@ -55,6 +56,8 @@ def check_filter(topic: str) -> None:
     if "://" in topic:
         raise ValueError('expected a topic, such as "zigbee2mqtt/desk"; the address belongs in "broker"')
     levels = topic.split("/")
+    if len(levels) > LEVELS:
+        raise ValueError(f"{topic!r:.60} has over {LEVELS} levels, and brokers hang up on such a topic")
     if "#" in levels[:-1] or any(len(level) > 1 and ("+" in level or "#" in level) for level in levels):
         raise ValueError(f'in "{topic}", + and # must each fill a level, and # come last, as in "a/+/b/#"')
 

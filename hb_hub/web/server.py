@@ -74,9 +74,9 @@ class _CurrentApp:
         self._made_for: Running | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        while (running := self._hub.running) is None:
+        while self._hub.starting or self._hub.switching:
             await asyncio.sleep(STARTING_WAIT)
-        if running is not self._made_for:
+        if (running := self._hub.running) is not self._made_for:
             self._sources.configs = running.configs
             extension = partial(routes, self._hub, running.configs, self._sources)
             self._app = make_app(running.configs.gateway, self._web, running.health, extension)

@@ -1,15 +1,16 @@
 """Questions to Home Assistant that have one answer: its entities, their history and its phones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 from msgspec import Struct
 
 from .connection import Connection
-from .server import Server, State, Unavailable
+from .server import Server, Unavailable
 
 ANSWER_TIMEOUT = 120.0  # seconds; the recorder on a small board is slow
+AT_ONCE = timedelta(hours=6)  # of one entity's history; a meter may have a row for each second
 
 
 class Entity(Struct, frozen=True):
@@ -22,6 +23,8 @@ class Entity(Struct, frozen=True):
     device_class: str | None
     area: str | None
     attributes: dict[str, Any]
+    is_auxiliary: bool = False  # it is hidden, or one of its device's settings or diagnostics
+    device_ids: tuple[str, ...] = ()  # by which the integration knows its device
 
 
 class Client:
@@ -37,30 +40,45 @@ class Client:
         self._connection.close()
 
     def entities(self) -> list[Entity]:
-        """All of them, by id, with their states of this moment."""
-        areas, found = self._areas(), []
+        """All of them, by id, with their states of this moment. One without an area is in its device's."""
+        areas = {area["area_id"]: area["name"] for area in self.call("config/area_registry/list")}
+        devices = {device["id"]: device for device in self.call("config/device_registry/list")}
+        listed = {each["ei"]: each for each in self.call("config/entity_registry/list_for_display")["entities"]}
+        found = []
         for each in self.call("get_states"):
             id, attributes = each["entity_id"], each["attributes"]
-            name, unit = str(attributes.get("friendly_name") or id), attributes.get("unit_of_measurement")
-            found.append(
-                Entity(id, name, each["state"], unit, attributes.get("device_class"), areas.get(id), attributes)
+            entry = listed.get(id, {})
+            device = devices.get(entry.get("di"), {})
+            entity = Entity(
+                id=id,
+                name=str(attributes.get("friendly_name") or id),
+                state=each["state"],
+                unit=attributes.get("unit_of_measurement"),
+                device_class=attributes.get("device_class"),
+                area=areas.get(entry.get("ai") or device.get("area_id")),
+                attributes=attributes,
+                is_auxiliary=entry.get("ec") is not None or bool(entry.get("hb")),
+                device_ids=tuple(str(identifier[-1]) for identifier in device.get("identifiers", ())),
             )
+            found.append(entity)
         return sorted(found, key=lambda entity: entity.id)
 
-    def history(self, entities: Iterable[str], days: float = 10, attributes: bool = False) -> dict[str, list[State]]:
-        """Each entity's changes, oldest first, beginning with the state that it had at the start."""
-        start, found = (datetime.now(UTC) - timedelta(days=days)).isoformat(), {}
-        for id in entities:  # one at a time, which keeps the messages small
+    def history(self, entity: str, since: float) -> Iterator[tuple[float, str]]:
+        """The time and state of each change, oldest first, beginning with the state that it had at the start."""
+        start, last = datetime.fromtimestamp(since, UTC), None
+        while start < datetime.now(UTC):
             rows = self.call(
                 "history/history_during_period",
-                start_time=start,
-                entity_ids=[id],
-                minimal_response=not attributes,
-                no_attributes=not attributes,
+                start_time=start.isoformat(),
+                end_time=(start := start + AT_ONCE).isoformat(),
+                entity_ids=[entity],
+                minimal_response=True,
+                no_attributes=True,
                 significant_changes_only=False,
             )
-            found[id] = [State(row["s"], row.get("a", {}), row["lu"]) for row in rows.get(id, [])]
-        return found
+            for row in rows.get(entity, ()):
+                if row["s"] != last:
+                    yield row["lu"], (last := row["s"])
 
     def phones(self) -> list[str]:
         """The notify services of the companion apps, such as "mobile_app_pixel_7"."""
@@ -73,10 +91,3 @@ class Client:
         if message.refusal:
             raise Unavailable(f"Home Assistant refused {type}: {message.refusal}")
         return message.result
-
-    def _areas(self) -> dict[str, str | None]:
-        """An entity is in its device's area, unless it has one of its own."""
-        names = {area["area_id"]: area["name"] for area in self.call("config/area_registry/list")}
-        of_device = {device["id"]: device["area_id"] for device in self.call("config/device_registry/list")}
-        listed = self.call("config/entity_registry/list_for_display")["entities"]
-        return {each["ei"]: names.get(each.get("ai") or of_device.get(each.get("di"))) for each in listed}

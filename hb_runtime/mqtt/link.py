@@ -103,6 +103,14 @@ class Link:
                 self._unconfirmed[sent.mid] = topic
             self._backlog = self._backlog + 1 if self._client.want_write() else 0
 
+    def follow(self, filters: Sequence[str], again: Sequence[str]) -> None:
+        """Change `filters` at any time. Those in `again` bring their retained messages once more."""
+        self.filters, before = filters, self._subscriptions
+        if self._client and self._accepted:
+            self._subscribe(self._client, before, again, identifiers=before.has_identifiers)
+            for each in before.filters.keys() - self._subscriptions.filters.keys():
+                self._client.unsubscribe(each)
+
     @property
     def settled(self) -> bool:
         """Whether everything sent has left, and the broker has confirmed what it should."""
@@ -267,6 +275,7 @@ class Link:
             # paho ignores Receive Maximum, and its setter refuses once the socket is open.
             client._max_inflight_messages = min(client.max_inflight_messages, getattr(terms, "ReceiveMaximum", 65_535))
             has_identifiers = self._protocol == mqtt.MQTTv5 and getattr(terms, "SubscriptionIdentifierAvailable", True)
+            self._subscribing, self._early = {}, []
             self._subscribe(client, identifiers=bool(has_identifiers))
 
     def _on_disconnect(
@@ -276,16 +285,17 @@ class Link:
             words = f" ({text:.200})" if (text := getattr(more, "ReasonString", "")) else ""
             self._farewell = f"it ended the connection: {code}{words}"
 
-    def _subscribe(self, client: mqtt.Client, *, identifiers: bool) -> None:
+    def _subscribe(
+        self, client: mqtt.Client, before: Subscriptions | None = None, again: Sequence[str] = (), *, identifiers: bool
+    ) -> None:
         self._subscriptions = Subscriptions(filter(None, [*self.filters, self._availability]), identifiers=identifiers)
-        self._subscribing, self._early = {}, []
-        for filters, identifier in self._subscriptions.packets():
+        for filters, identifier in self._subscriptions.packets(before, again):
             properties = None
             if identifier:
                 properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
                 properties.SubscriptionIdentifier = identifier
             self._subscribing[client.subscribe([(each, 1) for each in filters], properties=properties)[1]] = filters
-        if not self._subscribing:
+        if not (self._subscribing or self.up):
             self._come_up()
 
     def _on_subscribe(self, _client: object, _data: object, mid: int, codes: list[ReasonCode], _more: object) -> None:
@@ -293,7 +303,7 @@ class Link:
             if code.is_failure:
                 self._subscriptions.denied(topic)
                 self._deny("the broker denied the subscription to %s; allow it in the broker's ACL", topic)
-        if not self._subscribing:
+        if not (self._subscribing or self.up):
             self._come_up()
 
     def _come_up(self) -> None:

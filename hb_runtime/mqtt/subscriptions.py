@@ -7,6 +7,7 @@ has none, they are joined into one wider filter.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, zip_longest
+from typing import Self
 
 from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.matcher import MQTTMatcher
@@ -19,6 +20,7 @@ class Subscriptions:
 
     def __init__(self, wanted: Iterable[str], *, identifiers: bool) -> None:
         wanted = list(dict.fromkeys(wanted))
+        self.has_identifiers = identifiers
         self._dotted = {each.replace(".", "/"): each for each in wanted if "." in each}
         self._wanted = _matcher(wanted if self._dotted else ())
         wildcards, overlapping = _without_covered([each for each in wanted if "+" in each or "#" in each])
@@ -29,10 +31,22 @@ class Subscriptions:
         self._identifiers = {each: n for n, each in enumerate(sorted({*sum(overlapping, ())}), 1)}
         self._plain = [*(each for each in wildcards if each not in self._identifiers), *literals]
 
-    def packets(self) -> Iterator[tuple[list[str], int | None]]:
-        """The filters of each SUBSCRIBE, and its identifier."""
-        yield from (([each], identifier) for each, identifier in self._identifiers.items())
-        yield from ((self._plain[at : at + AT_ONCE], None) for at in range(0, len(self._plain), AT_ONCE))
+    @property
+    def filters(self) -> dict[str, int | None]:
+        """Each with its identifier."""
+        return {**self._identifiers, **dict.fromkeys(self._plain)}
+
+    def packets(self, before: Self | None = None, again: Sequence[str] = ()) -> Iterator[tuple[list[str], int | None]]:
+        """The filters of each SUBSCRIBE, and its identifier. What stood `before` is left out, unless wanted `again`."""
+        standing = before.filters if before else {}
+        due = {
+            each: identifier
+            for each, identifier in self.filters.items()
+            if standing.get(each, -1) != identifier or any(_overlap(each, other) for other in again)
+        }
+        plain = [each for each, identifier in due.items() if identifier is None]
+        yield from (([each], identifier) for each, identifier in due.items() if identifier)
+        yield from ((plain[at : at + AT_ONCE], None) for at in range(0, len(plain), AT_ONCE))
 
     def denied(self, filter: str) -> None:
         self._identifiers.pop(filter, None)

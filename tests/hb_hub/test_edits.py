@@ -137,7 +137,7 @@ def test_a_table_for_many_machines_is_left_to_the_hand(folder):
 
 
 def test_neither_file_changes_if_one_cannot_be_written(folder):
-    (folder / "agent.toml.partial").mkdir()
+    (folder / "agent.toml.next").mkdir()
     with pytest.raises(Failure, match="cannot write the config"):
         edited(folder, edits.remove_task, "washer").write(folder)
     files = {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}

@@ -39,6 +39,8 @@ class StandIn(AnyHomeAssistant):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.areas = {}  # their names, by entity
+        self.settings = set()  # entities that configure their device
+        self.devices = {}  # the identifier of an entity's device, by entity
         self.notifications = []  # each is what a phone got, with its name under "phone"
         self.connections = 0  # that have been tried
         self.admin = True  # whether the token is an administrator's
@@ -150,9 +152,17 @@ class StandIn(AnyHomeAssistant):
             case "config/area_registry/list":
                 return [{"area_id": name.lower(), "name": name} for name in set(self.areas.values())]
             case "config/device_registry/list":
-                return [{"id": f"device of {entity}", "area_id": name.lower()} for entity, name in self.areas.items()]
+                return [
+                    {
+                        "id": f"device of {entity}",
+                        "area_id": self.areas.get(entity, "").lower() or None,
+                        "identifiers": [["mqtt", self.devices.get(entity, entity)]],
+                    }
+                    for entity in self._states
+                ]
             case "config/entity_registry/list_for_display":
-                return {"entities": [{"ei": entity, "di": f"device of {entity}"} for entity in self.areas]}
+                listed = ({"ei": entity, "di": f"device of {entity}"} for entity in self._states)
+                return {"entities": [each | ({"ec": 0} if each["ei"] in self.settings else {}) for each in listed]}
             case "history/history_during_period":
                 return {id: self._past(id, command) for id in command["entity_ids"] if id in self._history}
             case "call_service" if command["domain"] == "notify" and command["service"] in self._phones:
@@ -164,6 +174,8 @@ class StandIn(AnyHomeAssistant):
 
     def _past(self, entity, command):
         start, rows = datetime.fromisoformat(command["start_time"]).timestamp(), self._history[entity]
+        end = datetime.fromisoformat(command["end_time"]).timestamp()
+        rows = [row for row in rows if row["lu"] < end]
         rows = [row | {"lu": start} for row in rows if row["lu"] < start][-1:] + [r for r in rows if r["lu"] >= start]
         if command["minimal_response"]:
             rows = [row for row, before in zip(rows, [{}, *rows], strict=False) if row["s"] != before.get("s")]
