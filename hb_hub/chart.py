@@ -13,13 +13,13 @@ from hb_runtime.home_assistant.server import Unavailable, check_entity
 from hb_runtime.readings.payloads import as_value
 
 from .config_files import Configs
+from .words import NO_SERVER
 
 KEPT = 10 * 86_400  # seconds; what Home Assistant's recorder keeps by default
 STEP = 120  # seconds of the chart that share one lowest and one highest value
 SHORTEST = 7200  # seconds of a chart
 WORDS_SHOWN, WORDS_KEPT = 4, 50  # of an entity whose states are words
 
-NO_SERVER = "the hub is not connected to Home Assistant; start it with --home-assistant URL"
 NO_HISTORY = "Home Assistant has no history of these sensors; teach the task as it runs"
 
 Step = tuple[float, float] | None

@@ -10,12 +10,15 @@ from typing import Any
 
 import tomlkit
 
+from aggregator.presets import PRESETS
 from hb_runtime.errors import BadInput
 from protocol.topics import check_name
 
 from .config_files import AGENTS, GATEWAY, Draft
 from .sensors import Listener
 from .starting_points import StartingPoint
+
+ROLES = {"appliance": 2, "room": 1, "home": 1, "machine": 1, "line": 1}  # first classes whose place gives their meaning
 
 
 def add_task(draft: Draft, task: str, start: StartingPoint, classes: Sequence[str]) -> None:
@@ -87,6 +90,8 @@ def remove_class(draft: Draft, task: str, name: str) -> None:
         for rule, keys in agent.get("rule", {}).items():
             if is_it(keys.get("then")) or is_it(keys.get("else")):
                 raise BadInput(f'the rule "{rule}" in {AGENTS} votes for "{name}"; change that rule first')
+    if table.get("preset") and table["classes"].index(name) < ROLES.get(table["preset"], 0):
+        raise BadInput(f'this kind of task needs "{name}" in its place; rename it, or choose another kind first')
     table["classes"].remove(name)
     by_class = [table.get(key, {}) for key in ("max_miss_rate", "requires", "formerly")]
     for holder in (*by_class, table.get("plc", {}).get("codes", {})):
@@ -117,8 +122,11 @@ def set_asking(
     draft: Draft, task: str, budget: str, quiet_hours: str | None = None, phones: list[str] | None = None
 ) -> None:
     """None leaves a setting as it is, and an empty value removes it."""
-    given = {"budget": budget, "teaching.quiet_hours": quiet_hours and quiet_hours.strip(), "teaching.phones": phones}
-    set_keys(draft, task, {key: value or None for key, value in given.items() if value is not None})
+    values: dict[str, Any] = {"budget": budget} | ({} if phones is None else {"teaching.phones": phones or None})
+    if quiet_hours is not None:
+        preset = PRESETS.get(_task(draft, task).get("preset"), {}).get("teaching", {}).get("quiet_hours", "")
+        values["teaching.quiet_hours"] = None if quiet_hours.strip() == preset else quiet_hours.strip() or "none"
+    set_keys(draft, task, values)
 
 
 def set_teacher(draft: Draft, task: str, teacher: Listener | None, says: Mapping[str, str]) -> None:

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -17,16 +18,19 @@ from aggregator.core.labels.marks import marks
 from edge_agent.inputs.recorded import Playback, RecordedInputs, States
 from hb_runtime.virtual_time import World
 from protocol import public
+from protocol.public import Answer
 
 from .config_files import AGENTS, GATEWAY
 
 STEPS = 100  # in which the progress is told
+LATER = 120  # seconds after its moment at which a label is given, when the rounds on both sides have run
 
 
 def learn(
     folder: Path,
     states: Mapping[str, States],
     stretches: Iterable[tuple[float, float, str]],
+    labels: Iterable[tuple[float, str]],
     until: float,
     progress: Callable[[float], None],
 ) -> int:
@@ -35,6 +39,7 @@ def learn(
     ((task, settings),), (agent,) = gateway.tasks.items(), agents.agents.values()
     start, topics = min(timed[0][0] for timed in states.values() if timed), gateway.topics(task)
     ticks = [(start + (until - start) * step / STEPS, None) for step in range(1, STEPS + 1)]
+    moments = [(min(until, at + LATER), Answer(name, time=datetime.fromtimestamp(at, UTC))) for at, name in labels]
     labelled: set[int] = set()
     with closing(World(start)) as world:
         playback = Playback(world, states)
@@ -42,7 +47,7 @@ def learn(
         world.start(partial(aggregator.run.assemble, gateway, show_after=math.inf))
         world.start(partial(edge_agent.run.assemble, agents, inputs_for=inputs))
         world.listen(topics["receipt"], lambda receipt: labelled.update(json.loads(receipt).get("rounds", ())))
-        for at, answer in sorted([*marks(stretches, settings), *ticks], key=lambda each: each[0]):
+        for at, answer in sorted([*marks(stretches, settings), *moments, *ticks], key=lambda each: each[0]):
             playback.run_until(at)
             if answer:
                 world.publish(topics["answer"], public.encode(answer))

@@ -23,6 +23,7 @@ from protocol.errors import Displaced
 
 from .config_files import AGENTS, GATEWAY, Configs, Draft
 from .parts import Parts, grouped
+from .words import in_page_words
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Hub:
         self.starting, self.switching = True, False  # the page waits meanwhile
         self.complaint = ""  # why the files, as edited by hand, are not in force
         self.editing = threading.RLock()  # held by whoever prepares a change
-        self.progress: dict[str, float] = {}  # by new task, the share of its history that is learnt
+        self.progress: dict[str, float | str] = {}  # by task, the share of its history that is learnt, or why not
         self._configs, self._service, self._parts = configs, service, Parts(service.soon)
         self._linked_for = configs
         self._next_link: Configs | None = None
@@ -89,7 +90,25 @@ class Hub:
         if self._seen != _stamps(self.folder) or self.complaint:
             draft.check()
         edit(draft)
-        return draft.check()
+        try:
+            return draft.check()
+        except BadInput as error:
+            raise in_page_words(error) from error
+
+    def restart(self, task: str, meanwhile: Callable[[], None]) -> None:
+        """Stop one task and its agents for the time of a call. Raises Failure."""
+        own = {SHARED, ("task", task), *(("agents", listed) for listed in self._configs.agents_of(task))}
+
+        def stopped() -> None:
+            try:
+                self._parts.stop(own.__contains__)
+                meanwhile()
+            finally:
+                self._assemble(self._configs)
+
+        with self.editing:
+            self._on_loop(stopped)
+            self._wait_until_served([task])
 
     def run(self) -> None:
         """Until a signal. Raises Failure."""
@@ -150,20 +169,15 @@ class Hub:
             self._next_link = configs
 
         def assemble() -> None:
-            self._failure = None
             self._assemble(configs, on_trial=configs is not self._configs)
             for topic, payload in last_heard:
                 self._loop.deliver(topic, payload, True)
 
-        self.switching = True
-        try:
-            if configs.connections != self._linked_for.connections:
-                self._on_loop(link_anew)
-                while self._linked_for is not configs:
-                    time.sleep(TRIAL_STEP)
-            self._on_loop(assemble)
-        finally:
-            self.switching = False
+        if configs.connections != self._linked_for.connections:
+            self._on_loop(link_anew)
+            while self._linked_for is not configs:
+                time.sleep(TRIAL_STEP)
+        self._on_loop(assemble)
 
     def _assemble(self, configs: Configs, *, on_trial: bool = False) -> None:
         # The broker holds a link's will until it ends, so the topic stays when the first task goes.
@@ -202,8 +216,12 @@ class Hub:
             except Exception as error:
                 outcome.set_exception(error)
 
-        self._service.soon(call)
-        outcome.result()
+        self.switching = True
+        try:
+            self._service.soon(call)
+            outcome.result()
+        finally:
+            self.switching = False
 
     def _failed(self, node: Node | None, failure: Failure) -> None:
         if not any(node is each for each in self._on_trial):
@@ -214,8 +232,9 @@ class Hub:
         give_up = time.monotonic() + TRIAL
         while not (self._failure or _is_up(self.running, tasks) or time.monotonic() > give_up):
             time.sleep(TRIAL_STEP)
-        if self._failure:
-            raise self._failure
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
     def _watch_files(self) -> None:
         self._wait_until_served(list(self._configs.gateway.tasks))
@@ -234,9 +253,9 @@ class Hub:
             configs, old = Draft(self.folder).check(), self._configs
             if configs.gateway.web != old.gateway.web:
                 log.warning("the page's address, names and token change only when the hub is started again")
+            self.complaint = ""
             if (configs.gateway.table, configs.agents.table) != (old.gateway.table, old.agents.table):
                 self._try(configs)
-            self.complaint = ""
         except Failure as error:
             self.complaint = error.message
             log.error("%s. The config from before this edit goes on running", error.message)

@@ -1,7 +1,6 @@
 """From a command's options to a running hub: its files, its broker and its page."""
 
 import logging
-import shutil
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -15,9 +14,8 @@ from hb_runtime.mqtt.local_broker import LOOPBACK, local_broker
 from hb_runtime.service import Service
 from hb_runtime.store import state_files
 
-from . import edits
+from . import edits, state
 from .config_files import Draft, finish_writing
-from .history import SCRATCH
 from .hub import Hub
 from .sources import Sources
 from .web import ingress
@@ -48,8 +46,6 @@ def _run(folder: Path, edit: Callable[[Draft], None], web: Web | None = None, wr
     with ExitStack() as stack:
         stack.enter_context(_holding(folder))
         finish_writing(folder)
-        for left in folder.glob(f"{SCRATCH}*"):  # by a hub that was stopped while it learnt
-            shutil.rmtree(left)
         edit(draft := Draft(folder))
         configs = draft.check()
         if (web := web or configs.gateway.web) is None:
@@ -60,6 +56,7 @@ def _run(folder: Path, edit: Callable[[Draft], None], web: Web | None = None, wr
             if configs.gateway.home_assistant:
                 log.warning("tasks appear in Home Assistant only over its own broker; name that with --broker")
         configs.write(folder)
+        state.tidy(configs)
         hub = Hub(configs, service)
         sources = stack.enter_context(closing(Sources(configs)))
         stack.enter_context(serving(hub, sources, web, listener, wrap))

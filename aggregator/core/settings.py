@@ -35,6 +35,8 @@ class QuietHours:
 
     @classmethod
     def parse(cls, text: object) -> Self:
+        if text == "none":  # in place of a preset's
+            return cls(0, 0)
         clock = r"\s*([01]?\d|2[0-4])(?::([0-5]\d))?\s*"
         if match := re.fullmatch(f"{clock}[-\N{EN DASH}]{clock}", str(text)):
             start, end = (int(match[at]) * 60 + int(match[at + 1] or 0) for at in (1, 3))

@@ -1,10 +1,11 @@
 """What the page may ask of the hub. A request with any other key is refused before anything is read or written."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from aggregator.web.rendering import counted
 from hb_hub import backups, edits, tasks
 from hb_hub.config_files import Draft
 from hb_hub.history import Mark
@@ -12,15 +13,18 @@ from hb_hub.hub import Hub
 from hb_hub.sensors import Listener
 from hb_hub.sources import Sources
 from hb_hub.starting_points import STARTING_POINTS
+from hb_hub.words import OPTIONS
 from hb_runtime.errors import BadInput, Failure
 
 AT_ONCE = 64  # sensors in one request
+NO_BROKER = "Nothing runs until the hub reaches the broker."
 
 
 class HistoryOf(Struct, forbid_unknown_fields=True):
     """Asks for the chart of some entities."""
 
     entities: Annotated[list[str], Meta(max_length=AT_ONCE)]
+    task: str | None = None  # that runs already; the chart then shows what can be marked for it
 
 
 class NewTask(Struct, forbid_unknown_fields=True):
@@ -32,16 +36,33 @@ class NewTask(Struct, forbid_unknown_fields=True):
     sensors: Annotated[list[Listener], Meta(max_length=AT_ONCE)] = []
     marks: list[Mark] = []
 
-    def create(self, hub: Hub, sources: Sources) -> dict[str, Any]:
+    def add_to(self, draft: Draft) -> None:
         if self.start not in STARTING_POINTS:
             raise BadInput(f"start: choose from {', '.join(STARTING_POINTS)}")
-        name, classes = self.name.strip(), [each.strip() for each in self.classes]
+        edits.add_task(draft, self.name.strip(), STARTING_POINTS[self.start], [each.strip() for each in self.classes])
+        edits.add_sensors(draft, self.name.strip(), self.sensors)
 
+    def create(self, hub: Hub, sources: Sources) -> dict[str, Any]:
+        name = self.name.strip()
+        labels = tasks.create(hub, {name: self.marks}, self.add_to, sources.last_heard(self.sensors))
+        usual = "It is running. Tell it what it is right now." if self.sensors else "It is waiting for sensors."
+        done = f"It has learnt from {labels} moments of your stretches." if labels else usual
+        return {"task": name, "labels": labels, "done": done if hub.running.health.linked else f"Saved. {NO_BROKER}"}
+
+
+class NewTasks(Struct, forbid_unknown_fields=True):
+    """Asks for several tasks at once. It gets all or none."""
+
+    tasks: Annotated[list[NewTask], Meta(min_length=1)]
+
+    def create(self, hub: Hub) -> dict[str, Any]:
         def edit(draft: Draft) -> None:
-            edits.add_task(draft, name, STARTING_POINTS[self.start], classes)
-            edits.add_sensors(draft, name, self.sensors)
+            for each in self.tasks:
+                each.add_to(draft)
 
-        return {"task": name, "labels": tasks.create(hub, name, edit, self.marks, sources.last_heard(self.sensors))}
+        tasks.create(hub, {each.name.strip(): each.marks for each in self.tasks}, edit)
+        made = f"Made {counted(len(self.tasks), 'task')}."
+        return {"done": made if hub.running.health.linked else f"{made} {NO_BROKER}"}
 
 
 class _Change(Struct, tag_field="change", forbid_unknown_fields=True):
@@ -90,6 +111,62 @@ class AddClass(_Change, tag="add-class"):
         return f"Added “{self.name.strip()}”. Teach it an example when you see one."
 
 
+class RemoveClass(_Change, tag="remove-class"):
+    """Removes a class, and withdraws its labels."""
+
+    name: str
+
+    def make(self, hub: Hub, sources: Sources, task: str) -> str:
+        return f"Removed “{self.name}” and {counted(tasks.remove_class(hub, task, self.name), 'label')}."
+
+
+class SetTeacher(_Change, tag="set-teacher"):
+    """Chooses a device or an entity whose values are labels, or none."""
+
+    teacher: Listener | None = None
+    says: dict[str, str] = {}  # by class, the values that mean it, with commas between them
+
+    def make(self, hub: Hub, sources: Sources, task: str) -> str:
+        listed = ((said.strip(), name) for name, values in self.says.items() for said in values.split(","))
+        pairs = [(said, name) for said, name in listed if said]
+        if len(dict(pairs)) < len(pairs):
+            raise BadInput("Teacher: one value cannot mean two classes")
+        if self.teacher in sources.outputs_of(task):
+            raise BadInput("Teacher: a task cannot teach itself")
+        hub.change(lambda draft: edits.set_teacher(draft, task, self.teacher, dict(pairs)))
+        return "Saved. It takes its answers from that teacher." if self.teacher else "It has no teacher now."
+
+
+class SetOptions(_Change, tag="set-options"):
+    """Chooses a preset, and overrides what that chooses. An empty value leaves a setting to the preset."""
+
+    preset: Literal["appliance", "room", "home", "machine", ""] | None = None
+    options: dict[str, str] = {}
+
+    def make(self, hub: Hub, sources: Sources, task: str) -> str:
+        values: dict[str, Any] = {} if self.preset is None else {"preset": self.preset or None}
+        for key, text in self.options.items():
+            if key not in OPTIONS:
+                raise BadInput(f"options: choose from {', '.join(OPTIONS)}")
+            try:
+                values[key] = (float(text) if OPTIONS[key].is_number else text.strip()) if text.strip() else None
+            except ValueError:
+                raise BadInput(f"{OPTIONS[key].title}: write a number, such as {OPTIONS[key].example}") from None
+        if self.preset == "" and not values.get("every"):  # or no round would open any more
+            values["every"] = OPTIONS["every"].example if hub.running.configs.gateway.tasks[task].every else None
+        hub.change(lambda draft: edits.set_keys(draft, task, values))
+        return "Saved."
+
+
+class MarkHistory(_Change, tag="mark-history"):
+    """Teaches stretches that were marked on the chart."""
+
+    marks: Annotated[list[Mark], Meta(min_length=1)]
+
+    def make(self, hub: Hub, sources: Sources, task: str) -> str:
+        return f"It has learnt from {counted(tasks.teach(hub, task, self.marks), 'moment')} of your stretches."
+
+
 class SetAsking(_Change, tag="set-asking"):
     """Sets how many questions the task asks, when it asks none, and on which phones. What is left out stays."""
 
@@ -118,7 +195,9 @@ class RemoveTask(_Change, tag="remove-task"):
     """Removes the task and its agents in the hub, after a backup."""
 
     def make(self, hub: Hub, sources: Sources, task: str) -> str:
-        return f"Removed “{task}”. Its backup is in {tasks.remove(hub, task)}."
+        readers = sources.readers_of(task)
+        warning = f" It was read by {', '.join(readers)}; check the settings there." if readers else ""
+        return f"Removed “{task}”. Its backup is in {tasks.remove(hub, task)}.{warning}"
 
 
 class BackUp(_Change, tag="back-up"):
@@ -129,4 +208,17 @@ class BackUp(_Change, tag="back-up"):
             return f"All tasks are backed up in {backups.back_up(hub.folder)}."
 
 
-Change = AddSensors | RemoveSensor | RenameClass | AddClass | SetAsking | Pause | RemoveTask | BackUp
+Change = (
+    AddSensors
+    | RemoveSensor
+    | RenameClass
+    | AddClass
+    | RemoveClass
+    | SetTeacher
+    | SetOptions
+    | MarkHistory
+    | SetAsking
+    | Pause
+    | BackUp
+    | RemoveTask
+)

@@ -14,19 +14,21 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from aggregator import presets
 from aggregator.web.api import as_json
 from aggregator.web.gateway import Gateway
 from aggregator.web.pages import Pages
 from aggregator.web.requests import body_of
-from hb_hub import edits, history
+from hb_hub import chart, edits, proposals, tasks
 from hb_hub.config_files import Configs
 from hb_hub.hub import Hub
 from hb_hub.sensors import LISTENING, Listener
 from hb_hub.sources import Sources, describe
 from hb_hub.starting_points import STARTING_POINTS
+from hb_hub.words import OPTIONS
 from hb_runtime.errors import BadInput, Failure
 
-from .changes import Change, HistoryOf, NewTask
+from .changes import Change, HistoryOf, NewTask, NewTasks
 
 STATIC = Path(__file__).with_name("static")
 BUDGETS = ("3/day", "5/day", "10/day", "20/day", "50/day")  # to choose from
@@ -39,6 +41,7 @@ def routes(hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages
     pages.templates.globals.update(
         hub_static=static,
         complaint=lambda: configs.without_secrets(hub.complaint),
+        learning=lambda: [task for task, share in hub.progress.copy().items() if isinstance(share, float)],
         has_entities=configs.agents.home_assistant_server is not None,
     )
     own = _Routes(hub, configs, sources, gateway, pages)
@@ -46,6 +49,9 @@ def routes(hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages
         Mount(f"/{static}", StaticFiles(directory=STATIC)),
         *([] if configs.gateway.tasks else [Route("/", own.welcome)]),
         Route("/new", own.new_task),
+        Route("/house", own.house),
+        Route("/api/hub/proposals", own.propose),
+        Route("/api/hub/house", own.taking(NewTasks, lambda wanted: wanted.create(hub)), methods=["POST"]),
         Route("/tasks/{task}/settings", own.settings),
         Route("/api/hub/sources", own.search),
         Route("/api/hub/progress", lambda _: as_json(dict(hub.progress))),
@@ -63,6 +69,15 @@ class _Routes:
 
     async def welcome(self, request: Request) -> Response:
         return self._pages.plain(request, "welcome", problem=self._gateway.problem())
+
+    async def house(self, request: Request) -> Response:
+        return self._pages.plain(request, "house")
+
+    async def propose(self, request: Request) -> Response:
+        start = "room" if request.query_params.get("start") == "room" else "appliance"
+        entities = await anyio.to_thread.run_sync(self._sources.entities)
+        found = await anyio.to_thread.run_sync(proposals.propose, self._configs, entities, start)
+        return as_json({"proposals": found})
 
     async def new_task(self, request: Request) -> Response:
         starts = {
@@ -82,10 +97,9 @@ class _Routes:
         task, configs = self._gateway.known(request.path_params["task"]), self._configs
         status = await self._gateway.read(lambda: self._gateway.status(task))
         table, agents = configs.gateway.table["task"].get(task, {}), configs.agents_of(task)
-        asked, phones = (
-            configs.gateway.tasks[task].teaching.phones,
-            await anyio.to_thread.run_sync(self._sources.phones),
-        )
+        settings, phones = configs.gateway.tasks[task], await anyio.to_thread.run_sync(self._sources.phones)
+        preset = presets.settings_of(settings.preset, settings.classes) if settings.preset else {}
+        asked, teacher = settings.teaching.phones, settings.teaching.answers_from
         sensors = []
         for listed, agent in agents.items():
             for name, line in configs.agents.table["agent"].get(listed, {}).get("sensor", {}).items():
@@ -101,16 +115,23 @@ class _Routes:
             elsewhere=sorted(status.agents.keys() - {agent.name for agent in agents.values()}),
             budgets=BUDGETS if status.budget in BUDGETS else (status.budget, *BUDGETS),
             phones={name: name in asked for name in sorted({*asked, *phones})},
-            quiet_hours=table.get("teaching", {}).get("quiet_hours", ""),
+            quiet_hours=_at(table, "teaching.quiet_hours") or _at(preset, "teaching.quiet_hours"),
+            preset=settings.preset or "",
+            kinds={key: start.title for key, start in STARTING_POINTS.items() if key != "none"},
+            options=[(key, option, _at(table, key), _at(preset, key)) for key, option in OPTIONS.items()],
+            teacher=teacher and describe(Listener(teacher.mqtt, teacher.entity, field=teacher.field)).plain,
+            says=teacher.map if teacher else {},
+            readers=await anyio.to_thread.run_sync(self._sources.readers_of, task),
         )
 
     async def search(self, request: Request) -> Response:
         start = STARTING_POINTS.get(request.query_params.get("start", ""), STARTING_POINTS["none"])
         query, task = request.query_params.get("q", "")[:200], request.query_params.get("task", "")
-        return as_json(await anyio.to_thread.run_sync(self._sources.search, query, start.favours, task))
+        return as_json(await anyio.to_thread.run_sync(self._sources.search, query, start.favours.split(), task))
 
     def history(self, asked: HistoryOf) -> dict[str, Any]:
-        return history.chart(self._configs, asked.entities)
+        since = tasks.markable_since(self._hub.running, self._gateway.known(asked.task)) if asked.task else 0.0
+        return chart.chart(self._configs, asked.entities, since)
 
     def change(self, change: Change, task: str) -> dict[str, Any]:
         return {"done": change.make(self._hub, self._sources, self._gateway.known(task))}
@@ -132,9 +153,14 @@ class _Routes:
         return endpoint
 
 
+def _at(table: dict[str, Any], dotted: str) -> Any:
+    outer, _, key = dotted.rpartition(".")
+    return (table.get(outer, {}) if outer else table).get(key, "")
+
+
 def _shown(kind: str, line: dict[str, Any]) -> dict[str, Any]:
     """Of a sensor that was written by hand, only its kind: a command or an address may hold a password."""
     if kind not in LISTENING:
         return {"detail": f"{kind}, set up in agent.toml", "sensor": None}
     sensor = Listener(**{key: line[key] for key in Listener.__struct_fields__ if key in line})
-    return {"detail": describe(sensor).detail, "sensor": sensor.table}
+    return describe(sensor).plain

@@ -1,6 +1,5 @@
 """The hub's pages in Chromium, at a phone's width."""
 
-import os
 import random
 import time
 from contextlib import closing
@@ -86,9 +85,18 @@ def test_each_setting_can_be_changed_and_a_refusal_says_why(page, hub, client):
     assert hub.status()["labels_by_class"] == {"idle": 1, MARKUP: 1}
 
     expect(page.locator("[inert]")).to_have_count(0)
+    page.get_by_label("Wait before a change").fill("soon")
     page.get_by_label("Budget").select_option("3/day")
     page.get_by_role("button", name="Save").click()
     expect(notice).to_contain_text("Saved")
+    page.get_by_role("button", name="Apply").click()  # what was typed there has outlasted the other change
+    expect(notice).to_contain_text("Nothing was changed: Wait before a change of state: ")
+    page.get_by_text("Choose a teacher").click()
+    page.locator("#teacher").get_by_text("Washer plug power").click()
+    page.get_by_label("It is idle when").fill("0")
+    page.get_by_role("button", name="Use this teacher").click()
+    expect(notice).to_contain_text("from that teacher")
+    assert hub.table("gateway.toml")["task"]["washer"]["teaching"] == {"answers_from": POWER | {"map": {"0": "idle"}}}
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     assert (hub.table("gateway.toml")["task"]["washer"]["budget"], hub.status()["paused"]) == ("3/day", True)
@@ -118,13 +126,18 @@ def drag(page, start, end):
         act()
 
 
-def test_stretches_marked_on_the_history_give_a_sensor_that_works_at_once(page, unstarted, broker, home_assistant):
+def record_washes(home_assistant, washes, minutes=300):
+    """Each wash is from and to so many minutes ago. Returns the time."""
     now, draw = time.time(), random.Random(0)
-    for ago in range(300, 0, -2):  # it runs from 240 to 180 minutes ago, and from 20 minutes ago
-        power = draw.uniform(400, 1900) if 180 < ago <= 240 or ago <= 20 else draw.uniform(0, 3)
-        home_assistant.set("sensor.plug", f"{power:.1f}", now - ago * MINUTE, unit_of_measurement="W")
-    token = {"HB_HOME_ASSISTANT_TOKEN": home_assistant.token}
-    hub = unstarted.start("--broker", broker.url, "--home-assistant", home_assistant.url, env=os.environ | token)
+    for ago in range(minutes, 0, -2):
+        power = draw.uniform(400, 1900) if any(end < ago <= start for start, end in washes) else draw.uniform(0, 3)
+        plug = {"unit_of_measurement": "W", "device_class": "power", "friendly_name": "Washer power"}
+        home_assistant.set("sensor.plug", f"{power:.1f}", now - ago * MINUTE, **plug)
+    return now
+
+
+def test_stretches_marked_on_the_history_give_a_sensor_that_works_at_once(page, hub_at_home, broker, home_assistant):
+    hub, now = hub_at_home, record_washes(home_assistant, [(240, 180), (20, 0)])
     outside = [{"class": "idle", "from": now + 1000, "to": now + 2000}]
     assert "outside the history" in hub.create(sensors=[{"entity": "sensor.plug"}], marks=outside, status=400)["error"]
 
@@ -135,10 +148,17 @@ def test_stretches_marked_on_the_history_give_a_sensor_that_works_at_once(page, 
     drag(page, now - 290 * MINUTE, now - 100 * MINUTE)
     page.locator("#brushes").get_by_text("running").click()
     drag(page, now - 240 * MINUTE, now - 180 * MINUTE)  # over the middle of the first
-    expect(page.locator("#marks bdi")).to_have_text(["idle", "running", "idle"])
     page.get_by_label("Class 2").fill("washing")
+    page.get_by_text("Something else").click()
+    page.get_by_text("An appliance").click()
+    page.route("**/api/hub/history", lambda route: route.abort())
+    page.reload()
+    expect(page.get_by_role("button", name="Try again")).to_be_visible()
+    expect(page.locator("#marks bdi")).to_have_text(["idle", "washing", "idle"])
     assert fits(page)
     page.get_by_role("button", name="Create the task").click()
+    expect(page.locator("#create")).to_contain_text("Learning from the history: ")
+    page.reload()
 
     expect(page.locator("#notice")).to_contain_text("It has learnt from")
     expect(page.locator("#decision")).to_contain_text("washing")
@@ -149,10 +169,39 @@ def test_stretches_marked_on_the_history_give_a_sensor_that_works_at_once(page, 
     assert not [*hub.folder.glob(".learning*")]
 
 
-def test_a_phone_that_is_ticked_gets_the_questions(page, unstarted, broker, client, home_assistant):
-    phone, _ = home_assistant.add_phone("pixel_7"), home_assistant.add_phone("tablet")
-    token = {"HB_HOME_ASSISTANT_TOKEN": home_assistant.token}
-    hub = unstarted.start("--broker", broker.url, "--home-assistant", home_assistant.url, env=os.environ | token)
+def test_a_house_is_set_up_with_one_press_and_shown_its_history_later(page, hub_at_home, client, home_assistant):
+    hub, now = hub_at_home, record_washes(home_assistant, [(560, 500), (240, 180)], 600)
+    home_assistant.set("sensor.lamp", 9, now - 600 * MINUTE, device_class="power", unit_of_measurement="W")
+    for entity, kind, area in (("a", "motion", "Office"), ("b", "door", "Office"), ("c", "occupancy", "Hall")):
+        home_assistant.set(f"binary_sensor.{entity}", "off", device_class=kind)
+        home_assistant.areas[f"binary_sensor.{entity}"] = area
+    page.goto(hub.url)
+    page.get_by_role("link", name="Set up the house").click()
+    expect(page.locator("#house")).to_contain_text("Washer power shows 2 cycles")
+    page.get_by_label("Create hall").uncheck()
+    assert fits(page)
+    page.get_by_role("button", name="Create 2 tasks").click()
+    expect(page.locator(".tile")).to_have_count(2)
+    sensors = {name: list(table["sensor"]) for name, table in hub.table("agent.toml")["agent"].items()}
+    assert sensors == {"office": ["a", "b", "hour"], "washer": ["plug"]}
+    assert [each["task"]["name"] for each in hub.ask("/api/hub/proposals?start=room").json["proposals"]] == ["hall"]
+
+    assert client.answer({"round": client.trigger("washer")["round"], "class": "finished"}, "washer")["ok"]
+    page.goto(f"{hub.url}/tasks/washer/settings")
+    page.get_by_text("Mark more history").click()
+    page.locator("#brushes").get_by_text("running").click()
+    drag(page, now - 240 * MINUTE, now - 180 * MINUTE)
+    assert fits(page)
+    page.get_by_role("button", name="Teach these stretches").click()
+    expect(page.locator("#notice")).to_contain_text("It has learnt from")
+    expect(page.locator("#marks li")).to_have_count(0)
+    hub.change("mark-history", marks=[{"class": "idle", "from": now - 400 * MINUTE, "to": now - 300 * MINUTE}])
+    labels = hub.status()["labels_by_class"]
+    assert labels["finished"] == 1 and min(labels["idle"], labels["running"]) >= 5
+
+
+def test_a_phone_that_is_ticked_gets_the_questions(page, hub_at_home, client, home_assistant):
+    hub, phone, _ = hub_at_home, home_assistant.add_phone("pixel_7"), home_assistant.add_phone("tablet")
     hub.create()
     page.goto(f"{hub.url}/tasks/washer/settings")
     page.get_by_label("pixel 7").check()

@@ -67,6 +67,26 @@ def test_removing_a_task_keeps_the_comments_of_the_next(folder):
     assert texts["agent.toml"] == AGENTS[AGENTS.index("# Under") :]
 
 
+def test_a_comment_stays_unless_it_is_the_removed_tables_own(folder):
+    own = '\n# About the washer\n[task.washer]  # this\nclasses = [\n  "a",\n  "b",\n]\n'
+    rest = '\n# ---- Upstairs ----\n\n  # its door sticks\n[task.office]\nclasses = ["a", "b"]\n'
+    (folder / "gateway.toml").write_text(f'prefix = "hb"\n{own}{rest}[task.washer.output]\nhold = "1m"\n# The end\n')
+    assert edited(folder, edits.remove_task, "washer").texts["gateway.toml"] == f'prefix = "hb"\n{rest}# The end\n'
+
+
+def test_what_a_preset_chose_can_be_overridden_and_left_to_it_again(folder):
+    (folder / "gateway.toml").write_text(text := f'{GATEWAY}preset = "room"\nbudget = "5/day"\n')
+    edited(folder, edits.set_asking, "office", "5/day", "").write(folder)
+    configs = edited(folder, edits.set_keys, "office", {"every": "5m", "output.hold": "2m"})
+    office = configs.gateway.tasks["office"]
+    assert (office.every, office.output.hold, office.teaching.quiet_hours.waking_share) == (300, 120, 1)
+    configs.write(folder)
+    edited(folder, edits.set_asking, "office", "5/day", "22:00-07:00").write(folder)
+    assert edited(folder, edits.set_keys, "office", {"every": None, "output.hold": None}).texts["gateway.toml"] == text
+    with pytest.raises(BadInput, match="needs"):
+        edited(folder, edits.remove_class, "office", "empty")
+
+
 @pytest.mark.parametrize("task", ["washer", "office"])
 def test_quiet_hours_and_phones_come_and_go(folder, task):
     expected = f'{GATEWAY}budget = "5/day"\n[home_assistant]\nurl = "http://127.0.0.1:1"\ntoken_file = "token"\n'

@@ -3,13 +3,14 @@
 import os
 import shutil
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
 from tests.support.client import Client
-from tests.support.hub import DOOR, decision_at
+from tests.support.hub import DOOR, POWER, decision_at
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
@@ -36,6 +37,73 @@ def test_a_change_leaves_other_devices_and_home_assistant_undisturbed(hub, broke
     wait_until(lambda: client.trigger("washer")["votes"].keys() == {"washer", "shed"})
     assert set(client.all("hb/washer/availability")) == {"online"}
     assert "shed" in hub.ask("/tasks/washer/settings").text
+
+
+def test_a_change_to_one_task_leaves_the_others_running(hub, client):
+    client.publish(POWER["mqtt"], {"power": 0}, retain=True)
+    hub.create()
+    hub.teach(client, EXAMPLES)
+    client.publish(POWER["mqtt"], {"power": 480})  # newer than the retained one, which the dryer is about to fetch
+
+    def changes():
+        hub.create("dryer")
+        hub.change("rename-class", "dryer", old="idle", new="off")
+        hub.change("add-sensors", "dryer", sensors=[DOOR, {"mqtt": "zigbee2mqtt/+", "field": "x"}])
+        hub.change("remove-task", "dryer")
+
+    with ThreadPoolExecutor() as pool:
+        changing = pool.submit(changes)
+        while not changing.done():
+            assert client.trigger("washer")["votes"] == {"washer": "running"}
+        changing.result()
+    assert hub.process.log.count("washer: joined the task") == 1
+
+
+def test_a_hub_that_is_killed_in_a_change_has_all_of_it_or_none(unstarted, broker):
+    def killed_before(file):
+        prelude = (
+            "import os, pathlib; real = pathlib.Path.replace\n"
+            f"pathlib.Path.replace = lambda a, b: os._exit(9) if b.name == {file!r} else real(a, b)"
+        )
+        hub = unstarted.start(prelude=prelude)
+        with pytest.raises(OSError):
+            hub.create()
+        hub.process.wait(60)
+
+    unstarted.start("--broker", broker.url).process.stop()
+    killed_before("gateway.toml")
+    assert "washer" not in str(unstarted.texts()) and (unstarted.folder / "state/tasks/washer.db").exists()
+    killed_before("agent.toml")  # so the name was not blocked
+    hub = unstarted.start()
+    wait_until(lambda: hub.status()["agents"].get("washer", {}).get("online"))
+    assert sorted(path.name for path in hub.folder.glob("*.toml*")) == ["agent.toml", "gateway.toml"]
+
+
+def test_a_topic_that_the_broker_hangs_up_on_is_refused(unstarted, mosquitto):
+    mosquitto.start("allow_anonymous true\nmax_packet_size 2000")
+    hub = unstarted.start("--broker", mosquitto.url)
+    hub.create()
+    for topic, cause in (("a" * 3000, "does not let the hub listen"), ("a/" * 300, "Sensors: ")):
+        assert cause in hub.change("add-sensors", sensors=[{"mqtt": topic}], status=400)["error"]
+    assert hub.ask("/healthz").status == 200 and "no link" not in hub.process.log
+
+
+def test_a_class_goes_with_its_labels_and_a_teacher_gives_new_ones(hub, client):
+    hub.create(classes=["idle", "spinning", "running"])
+    hub.teach(client, [*EXAMPLES, (200, "spinning")])
+    assert "1 label" in hub.change("remove-class", name="spinning")["done"]
+    assert hub.change("remove-class", name="idle", status=400)["error"].startswith("Classes: ")
+    hub.wait_until_learnt()
+    assert hub.status()["labels_by_class"] == {"idle": 2, "running": 2}
+    assert decision_at(client, 480)["votes"] == {"washer": "running"}
+
+    assert "only copy it" in hub.change("set-teacher", teacher=POWER, status=400)["error"]
+    hub.change("set-teacher", teacher={"mqtt": "button", "field": "action"}, says={"running": "single, hold"})
+    decision_at(client, 470)
+    client.publish("button", {"action": "hold"})
+    wait_until(lambda: hub.status()["labels_by_class"]["running"] > 2)
+    hub.change("set-teacher")
+    assert "teaching" not in hub.table("gateway.toml")["task"]["washer"]
 
 
 def test_an_edit_by_hand_is_taken_up_and_a_wrong_one_harms_nothing(hub, client):
@@ -83,7 +151,10 @@ def test_a_removed_task_leaves_only_a_backup_that_restores_it(unstarted, broker,
         newcomer.trigger("dryer")
         topics = {topic for topic, _ in newcomer.heard}
     assert "homeassistant/sensor/hb_dryer/state/config" in topics
-    assert not [topic for topic in topics if topic.startswith("hb/washer") or "hb_washer" in topic]
+    left = [topic for topic in topics if topic.startswith("hb/washer") or "hb_washer" in topic]
+    assert left == ["hb/washer/availability"]  # which the dryer's entities follow until the hub starts again
+    assert set(client.all("hb/washer/availability")) == {"online"}
+    assert len(set(map(str, client.all("homeassistant/sensor/hb_dryer/state/config")))) == 1
 
     hub.change("remove-task", "dryer")
     assert "What would you like to know?" in hub.ask("/").text
@@ -118,7 +189,7 @@ def test_tasks_can_be_made_while_the_broker_is_down(unstarted, mosquitto):
     hub = unstarted.start("--broker", mosquitto.url)
     assert "no link to the broker" in hub.ask("/").text.lower()
     assert mosquitto.url in hub.sources()["problems"][0]
-    hub.create()
+    assert "Nothing runs until" in hub.create()["done"]
     mosquitto.start()
     wait_until(lambda: hub.status()["agents"].get("washer", {}).get("online"))
 

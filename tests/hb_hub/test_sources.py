@@ -63,3 +63,24 @@ def test_a_refused_token_is_not_tried_again_and_again(unstarted, broker, home_as
         assert "refused the token" in hub.sources()["problems"][0]
         assert hub.ask("/tasks/washer/settings").status == 200
     assert home_assistant.connections == 1
+
+
+def test_entities_go_by_device_class_and_area_and_not_by_their_names(home_assistant, hub_at_home):
+    for lamp in range(60):
+        home_assistant.set(f"select.lamp_{lamp}", "previous", friendly_name=f"A lamp {lamp} power-on behaviour")
+        home_assistant.settings.add(f"select.lamp_{lamp}")
+    for name, area in (("sensor.a", "Kitchen"), ("sensor.z", "Cellar")):
+        home_assistant.set(name, 3, device_class="power", unit_of_measurement="W")
+        home_assistant.areas[name] = area
+    home_assistant.set("device_tracker.tag", "office", friendly_name="Car key tag")
+    home_assistant.set("sensor.gate", "4711", friendly_name="Gate key")
+    home_assistant.set("binary_sensor.said", "on", device_class="power")
+    home_assistant.devices["binary_sensor.said"] = "hb_cellar"
+
+    found = hub_at_home.ask("/api/hub/sources?start=appliance&task=cellar").json["sources"]
+    assert [each["sensor"]["entity"] for each in found[:3]] == ["sensor.z", "sensor.a", "device_tracker.tag"]
+    assert hub_at_home.sources("key")["secret"] == 1
+
+    hub_at_home.create("cellar")
+    hub_at_home.create("light", sensors=[{"entity": "binary_sensor.said"}])
+    assert "It is read by light" in hub_at_home.ask("/tasks/cellar/settings").text

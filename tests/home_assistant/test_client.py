@@ -26,15 +26,11 @@ def test_history_has_each_change_in_order(home_assistant, asking):
     began = time.time()
     for state, mode in [(1, "a"), (1, "b"), ("unavailable", "b"), (3, "c")]:
         home_assistant.set("sensor.past", state, mode=mode)
-    wait_until(lambda: [*asking.history(["sensor.past"])["sensor.past"]][2:], "the recorder")
-    found = asking.history(["sensor.past", "sensor.never"])
-    assert [each.state for each in found["sensor.past"]] == ["1", "unavailable", "3"]
-    times = [began, *(each.time for each in found["sensor.past"]), time.time()]
-    assert times == sorted(times)
-    assert found["sensor.never"] == []
-    assert [each.attributes["mode"] for each in asking.history(["sensor.past"], attributes=True)["sensor.past"]] == [
-        *"abbc"
-    ]
+    wait_until(lambda: [*asking.history("sensor.past", began - 86_400)][2:], "the recorder")
+    times, states = zip(*asking.history("sensor.past", began - 86_400), strict=True)
+    assert states == ("1", "unavailable", "3")
+    assert [began, *times, now := time.time()] == sorted([began, *times, now])
+    assert not [*asking.history("sensor.never", began)]
 
 
 def test_phones_are_listed(home_assistant, asking):

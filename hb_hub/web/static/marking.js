@@ -20,8 +20,9 @@ export class Marking {
   #shown = 24 * HOUR; // its length
   #asked = "[]";
 
-  constructor(classFields) {
-    this.classFields = classFields;
+  /** With `task`, the chart is of the time that can be marked for that running task. */
+  constructor(classFields, task = null, changed = () => {}) {
+    Object.assign(this, { classFields, task, changed });
     byId("zoom").onchange = () => this.#centre(this.#end - this.#shown / 2);
     byId("earlier").onclick = () => this.#centre(this.#end - 1.25 * this.#width);
     byId("later").onclick = () => this.#centre(this.#end + 0.25 * this.#width);
@@ -32,11 +33,22 @@ export class Marking {
       this.draw();
       byId("marks").lastElementChild.querySelector("details").open = true;
     };
-    addEventListener("resize", () => this.#data && this.#drawCharts());
+    addEventListener("resize", () => this.#drawCharts());
   }
 
   get marks() {
-    return this.#data ? this.#marks.map(({ field, from, to }) => ({ class: field.value.trim(), from, to })) : [];
+    return this.#marks.map(({ field, from, to }) => ({ class: field.value.trim(), from, to }));
+  }
+
+  /** One whose class has gone since keeps its name, so that the hub can say so. */
+  set marks(marks) {
+    const fieldOf = (value) => this.classFields().find((field) => field.value.trim() === value) ?? { value };
+    this.#marks = marks.map((mark) => ({ field: fieldOf(mark.class), from: mark.from, to: mark.to }));
+    this.draw();
+  }
+
+  uses(field) {
+    return this.#marks.some((mark) => mark.field === field);
   }
 
   get #width() {
@@ -45,16 +57,19 @@ export class Marking {
 
   async show(sources) {
     const recorded = sources.filter((source) => source.sensor.entity);
-    byId("unrecorded").hidden = !sources.some((source) => source.sensor.mqtt);
     const entities = recorded.map((source) => source.sensor.entity), asked = JSON.stringify(entities);
     if (asked === this.#asked) return;
     this.#asked = asked;
-    byId("history").hidden = !entities.length;
     byId("history-state").textContent = "Reading the history…";
-    const data = entities.length ? await ask("history", { entities }).catch((error) => error) : {};
+    const data = entities.length ? await ask("history", { entities, task: this.task }).catch((error) => error) : {};
     if (asked !== this.#asked) return;
     this.#data = data.series ? data : null;
     byId("history-state").textContent = data.message ?? "";
+    const readAgain = () => {
+      this.#asked = "";
+      this.show(sources);
+    };
+    Object.assign(byId("read-again"), { hidden: !data.message, onclick: readAgain });
     byId("marking").hidden = !this.#data;
     data.series?.forEach((series, at) => (series.title = recorded[at].title));
     this.draw();
@@ -62,12 +77,11 @@ export class Marking {
 
   draw() {
     const fields = this.classFields();
-    this.#marks = this.#marks.filter((mark) => fields.includes(mark.field));
     if (!fields.includes(this.#brush)) this.#brush = fields[0];
-    if (!this.#data) return;
     byId("brushes").replaceChildren(...fields.map((field) => this.#brushButton(field)));
     byId("marks").replaceChildren(...this.#marks.map((mark) => this.#markRow(mark)));
     this.#drawCharts();
+    this.changed();
   }
 
   #hue(field) {
@@ -75,6 +89,7 @@ export class Marking {
   }
 
   #drawCharts(dragged = []) {
+    if (!this.#data) return;
     const { start, end } = this.#data;
     this.#shown = Math.min(this.#width, end - start);
     this.#end = Math.min(end, Math.max(this.#end, start + this.#shown));
@@ -132,9 +147,9 @@ export class Marking {
     const showTimes = () => (row.querySelector("small").textContent = `${DAY.format(1000 * mark.from)} to ${endOf(mark)}`);
     showTimes();
     for (const input of row.querySelectorAll("input")) {
-      input.value = asInput(mark[input.name]);
+      input.value = asInput(mark[input.dataset.end]);
       input.onchange = () => {
-        if (input.value) mark[input.name] = new Date(input.value) / 1000;
+        if (input.value) mark[input.dataset.end] = new Date(input.value) / 1000;
         showTimes();
         this.#drawCharts();
       };

@@ -1,5 +1,7 @@
 // A line at the foot of the page that says how a change went, also on the page that follows it.
 
+import { followLearning } from "./shared.js";
+
 const STAYS = 10000; // milliseconds
 const KEY = "hub-notice";
 
@@ -21,3 +23,8 @@ export function goOn(path, text) {
 const waiting = sessionStorage.getItem(KEY);
 sessionStorage.removeItem(KEY);
 if (waiting) notice(waiting);
+
+for (const line of document.querySelectorAll("[data-learning]")) {
+  const ended = followLearning(line.dataset.learning, line).then(({ done }) => done, (error) => error.message);
+  ended.then((text) => (line.textContent = text));
+}

@@ -1,6 +1,6 @@
 // The searchable list of what could be a sensor, with live values.
 
-import { ask, byId, copyOf } from "./shared.js";
+import { ask, byId } from "./shared.js";
 
 const PAUSE = 2000; // milliseconds between looks at the values
 const TYPING = 150; // milliseconds after a key
@@ -14,13 +14,16 @@ export class Picker {
   #latest;
   #listedFor;
 
-  /** `present` are sensors that the task has already. */
-  constructor(changed, present = []) {
+  /** It is the list within `holder`. `present` are the sources that the task has already. */
+  constructor(holder, changed, present = []) {
     this.start = "";
+    this.single = false;
     this.changed = changed;
-    this.present = new Set(present.map(keyOf));
-    byId("search").oninput = () => this.look(TYPING);
-    byId("search").onkeydown = (event) => event.key !== "Enter";
+    this.present = new Set(present.map((source) => keyOf(source.sensor)));
+    this.part = (selector) => holder.querySelector(`.picker ${selector}`);
+    this.part("[type=search]").oninput = () => this.look(TYPING);
+    this.part("[type=search]").onkeydown = (event) => event.key !== "Enter";
+    this.look();
   }
 
   get chosen() {
@@ -28,15 +31,25 @@ export class Picker {
   }
 
   get #query() {
-    return String(new URLSearchParams({ q: byId("search").value, start: this.start, task: byId("settings")?.dataset.task ?? "" }));
+    const task = byId("settings")?.dataset.task ?? byId("name").value;
+    return String(new URLSearchParams({ q: this.part("[type=search]").value, start: this.start, task }));
+  }
+
+  has(source) {
+    return this.#chosen.has(keyOf(source.sensor));
+  }
+
+  forget() {
+    for (const source of this.chosen) this.choose(source, false);
   }
 
   choose(source, wanted) {
     const key = keyOf(source.sensor);
+    if (wanted && this.single) this.forget();
     if (wanted) this.#chosen.set(key, source);
     else this.#chosen.delete(key);
     if (this.#rows.has(key)) this.#rows.get(key).querySelector("input").checked = wanted;
-    byId("chosen").replaceChildren(...this.chosen.map((each) => this.#chip(each)));
+    this.part(".chips").replaceChildren(...this.chosen.map((each) => this.#chip(each)));
     this.changed();
   }
 
@@ -46,33 +59,38 @@ export class Picker {
   }
 
   async #fetch() {
-    if (document.hidden || !byId("picker").checkVisibility()) return this.look(PAUSE / 4);
+    if (document.hidden || !this.part(".sources").checkVisibility()) return this.look(PAUSE / 4);
     const query = this.#query;
     const mine = (this.#latest = Symbol());
     const found = await ask(`sources?${query}`).catch((error) => ({ problems: [error.message] }));
     if (mine !== this.#latest) return;
-    Object.assign(byId("source-problems"), { textContent: found.problems.join(" "), hidden: !found.problems.length });
+    Object.assign(this.part(".complaint"), { textContent: found.problems.join(" "), hidden: !found.problems.length });
     if (found.sources) this.#show(found, query);
     if (query === this.#query) this.look(PAUSE);
   }
 
   /** Under one search, rows keep their places and newcomers go to the end, so that none moves from under a finger. */
-  #show({ sources, more }, query) {
+  #show({ sources, more, secret }, query) {
     if (query !== this.#listedFor) {
       this.#listedFor = query;
       this.#rows.clear();
-      byId("sources").replaceChildren();
+      this.part(".sources").replaceChildren();
     }
     for (const source of sources) {
       const key = keyOf(source.sensor);
-      if (!this.#rows.has(key)) this.#rows.set(key, byId("sources").appendChild(this.#row(source, key)));
+      if (!this.#rows.has(key)) this.#rows.set(key, this.part(".sources").appendChild(this.#row(source, key)));
       this.#rows.get(key).querySelector(".value").textContent = source.value;
     }
-    byId("more").textContent = more ? `Search to see ${more} more.` : this.#rows.size ? "" : "Nothing has those words.";
+    const rest = more ? `Search to see ${more} more.` : this.#rows.size || secret ? "" : "Nothing has those words.";
+    this.part(".more").textContent = rest + (secret ? ` ${secret} left out, as they look like passwords or codes.` : "");
+  }
+
+  #copyOf(template) {
+    return this.part(`.${template}-template`).content.firstElementChild.cloneNode(true);
   }
 
   #row(source, key) {
-    const row = copyOf("source"), box = row.querySelector("input");
+    const row = this.#copyOf("row"), box = row.querySelector("input");
     row.querySelector(".title").textContent = source.title;
     row.querySelector(".detail").textContent = source.detail;
     box.disabled = this.present.has(key);
@@ -82,7 +100,7 @@ export class Picker {
   }
 
   #chip(source) {
-    const chip = copyOf("chip");
+    const chip = this.#copyOf("chip");
     chip.querySelector("bdi").textContent = source.title;
     Object.assign(chip.firstChild, { ariaLabel: `Drop ${source.title}`, onclick: () => this.choose(source, false) });
     return chip;
