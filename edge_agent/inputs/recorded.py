@@ -9,7 +9,6 @@ from pathlib import Path
 
 from edge_agent.features.sensor import Sensor
 from hb_runtime.environment import Environment
-from hb_runtime.readings.quantities import Mark, read_quantity
 from hb_runtime.virtual_time import World
 from protocol.documents import Payload
 
@@ -57,11 +56,10 @@ class RecordedInputs(Inputs):
             return super().add(name, config)
         # A recorder that keeps only changes, or samples seldom, says nothing of a device's silence.
         lasts = self._playback.changes_only and options.when_silent is None
-        settings = replace(options.features, max_age=None if lasts else options.max_age, health=False)
+        settings = replace(options.features, max_age=None if lasts else options.max_age, health=False, decimal=".")
         sensor = Sensor(name, settings, FINGERPRINT)
         sensor.listen(True, self._env.now())
         if entity := self._entities.get(id(config)):
-            sensor.reader.notation.mark = _mark_of(self._playback.states[entity])
             self._playback.feeds[entity].append(_Feed(sensor, config, options, entity).take)
         return sensor
 
@@ -99,8 +97,3 @@ def is_inverted(sensor: SensorConfig, entity: str) -> bool:
 def saw_raw_values(sensor: SensorConfig) -> bool:
     """A recorder beside such a sensor got the same numbers. Any other has them in their final scale."""
     return sensor.kind in ("mqtt", "entity")
-
-
-def _mark_of(states: States) -> Mark | None:
-    found = (read_quantity(state) for _, state in states if "," in state)
-    return next((next(iter(each.by_mark)) for each in found if each and len(each.by_mark) == 1), None)

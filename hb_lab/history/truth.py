@@ -13,6 +13,7 @@ from hb_lab.cells import ClassSpellings, class_of
 from hb_runtime.errors import BadInput
 from hb_runtime.readings.payloads import fold
 from hb_runtime.readings.tables.csv_file import open_table
+from hb_runtime.readings.tables.form import AS_FOUND, Form
 from protocol import limits
 
 from .states import History
@@ -118,9 +119,9 @@ def from_spans(spans: Iterable[Span], source: str) -> Truth:
     return Truth(changes, source)
 
 
-def from_file(path: Path) -> Truth:
+def from_file(path: Path, form: Form = AS_FOUND) -> Truth:
     """Of a table with the columns from, to and class. Raises BadInput."""
-    table = open_table(path, having=["from", "to", "class"])
+    table = open_table(path, ["from", "to", "class"], form)
     start, end, named = (
         table.find(other if table.has(other) and not table.has(name) else name)
         for name, other in (("from", "start"), ("to", "end"), ("class", "label"))

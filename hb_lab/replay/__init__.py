@@ -16,5 +16,5 @@ __all__ = ["make_plan", "play"]
 def make_plan(file: Path, **given: Any) -> Plan:
     """The keywords are those of `Choices`. Raises BadInput."""
     choices = Choices(file, **given)
-    history = open_history(file, choices.label, wide_too=choices.need_times)
+    history = open_history(file, choices.label, wide_too=choices.need_times, form=choices.form)
     return plan_history(history, choices) if history else plan_table(choices)

@@ -17,6 +17,7 @@ from hb_runtime.config_file import SettingError, in_file
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import locate
 from hb_runtime.processes import exit_on_signals
+from hb_runtime.readings.tables.form import form_options
 from hb_runtime.service import start_logging
 from hb_runtime.terminal import printable
 from protocol.topics import check_name
@@ -62,6 +63,7 @@ def _share(_context: click.Context, _option: click.Parameter, value: float) -> f
 @set_option
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Same seed, same result.")
 @click.option("--broker", metavar="URL", help="Run real agent and gateway processes over this broker.")
+@form_options()
 @json_option
 @click.option("--decisions", type=PATH, metavar="OUT.csv", help="Write every decision.")
 @click.option("--votes", type=PATH, metavar="OUT.csv", help="Write every vote.")
@@ -130,7 +132,7 @@ def _check_together(file: Path, flags: dict[str, Any]) -> None:
 def _plan(file: Path, flags: dict[str, Any]) -> Plan:
     return make_plan(
         file,
-        **{name: flags[name] for name in ("label", "assignments", "budget", "seed", "task")},
+        **{name: flags[name] for name in ("label", "assignments", "budget", "seed", "task", "form")},
         **{name: flags[name] for name in ("truth", "otherwise", "gateway")},
         devices=devices.from_file(path) if (path := flags["devices_file"]) else devices.from_flags(flags["device"]),
         manner=Manner(flags["label_delay"], flags["wrong_answers"], flags["unanswered"]),

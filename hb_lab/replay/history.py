@@ -24,6 +24,7 @@ from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.readings.payloads import as_label
+from hb_runtime.readings.tables.form import Form
 from hb_runtime.virtual_time import World
 from protocol.durations import spoken
 
@@ -124,7 +125,7 @@ def _without(config: agent_config.Config, name: str | None) -> agent_config.Conf
 
 def _truth(history: History, choices: Choices, notices: list[str]) -> Truth:
     if choices.truth:
-        truth = truths.from_file(choices.truth)
+        truth = truths.from_file(choices.truth, Form(date_order=choices.form.date_order))
         notices += truth.notices
         return truth
     if (label := choices.label) is None:

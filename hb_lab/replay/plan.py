@@ -13,6 +13,7 @@ from hb_lab.score import Score
 from hb_lab.teacher import Asked, Manner
 from hb_runtime.config_file import in_file
 from hb_runtime.mqtt.broker import Broker
+from hb_runtime.readings.tables.form import AS_FOUND, Form
 
 from .client import Client
 from .devices import Device
@@ -32,6 +33,7 @@ class Choices:
     task: str | None = None
     teach_all: bool = False  # every label is given, asked for or not
     without: str | None = None  # an agent that is left out
+    form: Form = AS_FOUND
     # Only for a history:
     truth: Path | None = None
     otherwise: str | None = None

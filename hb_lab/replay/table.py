@@ -154,7 +154,8 @@ class _Columns:
 def plan_table(choices: Choices) -> TablePlan:
     """Raises BadInput."""
     given = choices.devices
-    stream = open_stream(choices.file, choices.label, {name: each.columns for name, each in given.items()} or None)
+    seen = {name: each.columns for name, each in given.items()}
+    stream = open_stream(choices.file, choices.label, seen or None, choices.form)
     notices = [f'Set aside the column "{column}" ({why}).' for column, why in stream.set_aside.items()]
     if choices.label is None and stream.label.casefold() != "label":
         notices.insert(0, f'Took the column "{stream.label}" as the label; --label names another.')

@@ -171,3 +171,9 @@ def test_a_broker_that_is_down_is_named(room, mosquitto):
 def test_a_rule_that_names_no_class_is_refused(room, tmp_path):
     (tmp_path / "d.toml").write_text('[desk]\ncolumns = ["co2"]\nrule.high = { when = "co2 > 650", then = "ocupied" }')
     assert 'desk.rule.high: "ocupied" is not a class; did you' in replay(room, "--devices", "d.toml", code=2).stderr
+
+
+def test_flags_settle_a_files_form(tmp_path):
+    (tmp_path / "lab.csv").write_text("load result\n" + "1,250 да\n2,500 нет\n" * 20, "cp1251")
+    result = replay_json(tmp_path / "lab.csv", "--encoding", "cp1251", "--separator", "space", "--decimal", ",")
+    assert set(result["classes"]) == {"да", "нет"}
