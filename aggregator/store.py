@@ -155,6 +155,9 @@ class TaskStore(journal.Journal):
     def close_question(self, number: int, moved_to: int | None = None) -> None:
         self._change_round(number, open_until=None, **({} if moved_to is None else {"moved_to": moved_to}))
 
+    def reopen_question(self, round: Round) -> None:
+        self._change_round(round.number, open_until=round.open_until, moved_to=None)
+
     def add_label(
         self, label: Label, replaces: int | None, wall: float, spot_check: bool, by: str | None = None
     ) -> None:

@@ -41,6 +41,7 @@ class _AgentTable(msgspec.Struct, forbid_unknown_fields=True):
     rule: dict[str, Any] = {}
     key: str | None = None
     share_readings: bool = False
+    share_traces: bool = False
     only_when: str | None = None
     start_from: str | None = None
     each: Any = None  # gone by now, but named so that a misspelling of it gets its suggestion
@@ -58,6 +59,7 @@ class AgentConfig:
     share_readings: bool
     start_from: str | None = None
     only_when: When | None = None
+    share_traces: bool = False
 
     def load_setup(self, folder: Path = Path()) -> Setup:
         """What the agent's core needs. This imports the user's rules from `folder`. Raises ValueError."""
@@ -67,7 +69,17 @@ class AgentConfig:
                 rules[rule] = parse_rule(settings, names, partial(plugins.load, folder=folder))
         of = {name + suffix: name for name, each in self.sensors.items() for suffix in each.options.features.ranges}
         find = partial(find_learner, folder=folder)
-        return Setup(self.name, self.features, rules, self.share_readings, find, only_when=self.only_when, sensor_of=of)
+        traced = tuple(self.sensors) if self.share_traces else ()
+        return Setup(
+            self.name,
+            self.features,
+            rules,
+            self.share_readings,
+            find,
+            only_when=self.only_when,
+            sensor_of=of,
+            traced=traced,
+        )
 
 
 @dataclass(frozen=True)
@@ -167,7 +179,17 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
             parse_rule(rules[rule], names, partial(plugins.find, folder=folder))
     with inside("only_when"):
         only_when = None if table.only_when is None else parse_when(table.only_when, names)
-    return AgentConfig(name, table.task, sensors, features, rules, table.share_readings, table.start_from, only_when)
+    return AgentConfig(
+        name,
+        table.task,
+        sensors,
+        features,
+        rules,
+        table.share_readings,
+        table.start_from,
+        only_when,
+        table.share_traces,
+    )
 
 
 def _features_of(sensors: dict[str, SensorConfig]) -> tuple[Feature, ...]:

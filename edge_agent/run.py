@@ -10,7 +10,7 @@ from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
-from hb_runtime.store import warm_start
+from hb_runtime.store import readers, warm_start
 from hb_runtime.store.journal import Journal
 from protocol.errors import Displaced
 from protocol.topics import Topics
@@ -118,6 +118,7 @@ def open_agent(config: Config, setup: Setup, source: Source, env: Environment) -
 
 def _open_journal(config: Config, agent: AgentConfig, env: Environment) -> Journal:
     journal = Journal(env.database(path_of(config.state_dir, agent.task, agent.name), MIGRATIONS))
+    readers.share(journal.db)  # the hub's page draws traces from it
 
     def fill() -> None:
         if agent.start_from and (source := config.state_to_copy(agent)):

@@ -15,3 +15,5 @@ BURST = 5000  # of each at once, before that rate holds
 RUNS = 64  # gateway runs that an agent remembers; an older backup makes it go through the whole label log
 SPAN_CORRECTIONS = 5000  # earlier labels that one span may correct or withdraw
 LABEL_BATCH = 16  # labels on their way to one agent; learning them must not cost it a round
+TRACES = 12  # sensors of an agent whose traces are shown
+TRACE_ROUNDS = 360  # in a trace

@@ -13,6 +13,8 @@
       | Sensors ---------------------->  |  when one's health changes, and seldom otherwise
       | <------------- Explain           |  when somebody asks why; the page and `why` send this themselves
       | Explanation ------------------>  |
+      | <------------- ShowTraces        |  from the page; an agent declines unless it has `share_traces`
+      | Traces ----------------------->  |
 
 A `run` is a random tag for one life of a gateway's task, and a `session` the same for an agent. Times are seconds of
 the task's running time.
@@ -115,6 +117,18 @@ class Explanation(Message, tag=7, frozen=True):
     note: Reason = ""  # why there are none, or how to read them
 
 
+Trace = list[tuple[Number, float | str | None]]
+"""A sensor's value in each round in which it had changed."""
+
+
+class Traces(Message, tag=8, frozen=True):
+    """An agent gives what its sensors read in some rounds."""
+
+    nonce: Number
+    sensors: Annotated[dict[Key, Trace], Meta(max_length=limits.TRACES)] = {}
+    note: Reason = ""  # why there are none
+
+
 class RollCall(Message, tag=10, frozen=True):
     """The gateway asks agents to say hello."""
 
@@ -201,6 +215,13 @@ class Forget(Message, tag=19, frozen=True):
     store: Number
 
 
+class ShowTraces(Message, tag=18, frozen=True):
+    """Asks an agent what its sensors read in these rounds."""
+
+    nonce: Number
+    rounds: Annotated[tuple[Number, ...], Meta(max_length=limits.TRACE_ROUNDS)]
+
+
 class Claim(Message, tag=20, frozen=True):
     """A gateway's bid for a task. Of two, the one with the lesser claim yields, once the other has answered it."""
 
@@ -221,6 +242,6 @@ class Reserved(Message, tag=21, frozen=True):
     below: Number
 
 
-FromAgent = Hello | Progress | Reply | Here | Bye | Sensors | Explanation
-ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused | Forget | Explain
+FromAgent = Hello | Progress | Reply | Here | Bye | Sensors | Explanation | Traces
+ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused | Forget | Explain | ShowTraces
 BetweenGateways = Claim | Reserved

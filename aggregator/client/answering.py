@@ -43,10 +43,6 @@ class Answering:
         [receipt] = self.give_all([answer])
         return receipt
 
-    def open_round(self) -> None:
-        """An answer about now that is given next labels this round."""
-        self._link.send(self._topics["trigger"], b"", qos=1)
-
     def give_all(self, answers: Iterable[Answer]) -> Iterator[Receipt]:
         todo, waiting = iter(answers), dict[object, Answer]()
         sent_at = heard_at = time.monotonic()

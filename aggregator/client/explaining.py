@@ -1,9 +1,7 @@
 """Why a decision fell as it did, and which sensors matter. The votes are in the store; of sensors, only agents know."""
 
 import os
-import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
 
 from msgspec import Struct, field
 
@@ -13,15 +11,10 @@ from aggregator.core.records import Round
 from aggregator.core.settings import TaskSettings
 from aggregator.queries import influence
 from hb_runtime.errors import Failure
-from hb_runtime.mqtt.link import Link, Received
-from protocol import codec
-from protocol.errors import BadMessage
 from protocol.messages import Explain, Explanation
 
-from .answering import CONNECT_WAIT
+from .asking import ASKED, ask_agents
 
-PATIENCE = 15.0  # seconds for the agents to reply; one on a small device may need a few
-ASKED = 32  # agents at once, at most
 NAMED = 0.25  # of the largest share; an agent or a sensor with less is not said to have driven a decision
 
 Ask = Callable[[Config, str, Mapping[str, Explain]], Mapping[str, Explanation]]
@@ -53,24 +46,7 @@ class Why(Struct):
 
 
 def ask_over_broker(config: Config, task: str, requests: Mapping[str, Explain]) -> Mapping[str, Explanation]:
-    topics, replies = config.topics(task), dict[str, Explanation]()
-    agent_of = {topics.from_agent(agent): agent for agent in requests}
-    with closing(Link(config.broker, quiet=True)) as link:
-        link.filters = list(agent_of)
-        link.wait_until_up(CONNECT_WAIT)
-        for agent, request in requests.items():
-            link.send(topics.to_agent(agent), codec.encode(request), qos=1)
-        give_up = time.monotonic() + PATIENCE
-        while len(replies) < len(requests) and time.monotonic() < give_up:
-            if link.denied:
-                raise Failure(f"the broker denied the use of {min(link.denied)}; allow it in the broker's ACL")
-            for event in link.poll(0.1):
-                if isinstance(event, Received):
-                    with suppress(BadMessage):
-                        agent, reply = agent_of[event.topic], codec.from_agent(event.payload)
-                        if isinstance(reply, Explanation) and reply.nonce == requests[agent].nonce:
-                            replies[agent] = reply
-    return replies
+    return ask_agents(config, task, requests, Explanation)
 
 
 def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> Why:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from aggregator.core.records import Round
 
@@ -54,6 +55,13 @@ def kept_near(db: sqlite3.Connection, wall: float) -> Round | None:
     """The nearest round within a minute whose readings are kept."""
     kept = "WHERE wall BETWEEN ?1 - 60 AND ?1 + 60 AND number IN (SELECT id FROM held)"
     return next(rounds(db, f"{kept} ORDER BY abs(wall - ?1) LIMIT 1", wall), None)
+
+
+def kept_between(db: sqlite3.Connection, start: float, end: float, most: int) -> dict[int, float]:
+    """The times of rounds whose readings are kept, by number: the first in each of `most` slices."""
+    first = f"SELECT number, wall FROM rounds {_BETWEEN} AND number IN (SELECT id FROM held) ORDER BY wall LIMIT 1"
+    edges = pairwise(start + (end - start) * at / most for at in range(most + 1))
+    return dict(row for each in edges for row in db.execute(first, each))
 
 
 def neighbours(db: sqlite3.Connection, number: int) -> tuple[int | None, int | None]:

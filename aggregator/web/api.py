@@ -1,10 +1,8 @@
 """The JSON API, as docs/web.md describes it."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import anyio.to_thread
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -21,9 +19,8 @@ from aggregator.queries.stored import round_numbered
 from protocol import public
 from protocol.errors import BadMessage
 
-from .explanations import AT_ONCE
 from .gateway import Gateway
-from .requests import body_of, number_in, whole_number
+from .requests import body_of, name_of, number_in, whole_number
 
 LABELS = 100  # in one reply
 _REFUSALS = {"unknown-round": 404, "too-old": 410, "not-stored": 503, "busy": 503}
@@ -38,7 +35,6 @@ class Api:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._asking = asyncio.Semaphore(AT_ONCE)
         self.routes = [
             Route("/api/tasks", self._tasks),
             Route("/api/tasks/{task}", self._about_task(self._task)),
@@ -58,12 +54,9 @@ class Api:
         return endpoint
 
     def _from_agents(self, ask: Callable[[Request, str], object]) -> Callable[[Request], Awaitable[Response]]:
-        """Waiting for agents must not hold up other readers."""
-
         async def endpoint(request: Request) -> Response:
             task = self._gateway.known(request.path_params["task"])
-            async with self._asking:
-                return as_json(await anyio.to_thread.run_sync(ask, request, task))
+            return await self._gateway.ask(lambda: as_json(ask(request, task)))
 
         return endpoint
 
@@ -125,6 +118,7 @@ class Api:
             answer = public.parse_answer(await body_of(request))
         except BadMessage as bad:
             return as_json(public.Receipt(False, "malformed", error=str(bad)), 400)
+        answer.by = answer.by or name_of(request)
         receipt = msgspec.structs.replace(await self._gateway.answer(task, answer), id=answer.id)
         return as_json(receipt, 200 if receipt.ok else _REFUSALS.get(receipt.status, 400))
 

@@ -19,13 +19,14 @@ from aggregator.config import Config, Web
 from aggregator.outlets.metrics import MEDIA_TYPE, Metrics
 from aggregator.queries import status_of
 from hb_runtime.errors import Failure
+from protocol.limits import NAME_LENGTH
 
 from .api import Api, as_json
 from .gateway import Gateway
 from .guard import HEADERS, LOGIN_LASTS, Guard
 from .health import HealthMonitor
 from .pages import Pages
-from .requests import body_of, root_of
+from .requests import NAME_COOKIE, body_of, root_of
 
 log = logging.getLogger(__name__)
 
@@ -119,13 +120,17 @@ class _Front:
             response.delete_cookie(name)
         # With no path, a browser keeps it to the folder of this address, which is a proxy's sub-path.
         response.set_cookie(name, self._guard.new_cookie(), LOGIN_LASTS, path=None, secure=secure, httponly=True)
+        response.set_cookie(
+            NAME_COOKIE, quote(form.get("name", "")[:NAME_LENGTH]), LOGIN_LASTS, path=None, httponly=True
+        )
         return response
 
     async def log_out(self, request: Request) -> Response:
         response = RedirectResponse("./", 303)
         if request.method == "POST":
             await anyio.to_thread.run_sync(self._guard.end_login, request)
-            response.set_cookie(self._guard.cookie_name, max_age=0, path=None)
+            for name in (self._guard.cookie_name, NAME_COOKIE):
+                response.set_cookie(name, max_age=0, path=None)
         return response
 
 

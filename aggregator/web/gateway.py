@@ -15,18 +15,16 @@ from starlette.exceptions import HTTPException
 from aggregator import queries
 from aggregator.client.answering import answering
 from aggregator.config import Config
-from aggregator.core.labels.answers import STILL_NOW
 from aggregator.core.report import Report
-from aggregator.queries import timeline
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
-from .explanations import Explanations
+from .explanations import AT_ONCE, Explanations
 from .health import HealthMonitor
+from .traces import OwnTraces
 
 ANSWERS_AT_ONCE = 4  # each holds a thread and a connection to the broker
 AGEING = 30.0  # seconds after which a page is drawn again though nothing happened, as its timeline moves
-SLIP = 3.0  # seconds after a round in which a tap on "Right now" is still about it, and so corrects an earlier tap
 
 T = TypeVar("T")
 
@@ -47,6 +45,8 @@ class Gateway:
         self.config, self.health = config, health
         self._seen = {task: _Seen(health.report(task), 0) for task in config.tasks}
         self.explanations = Explanations(config, lambda task: self.status(task).labels)
+        self.own_traces: OwnTraces = lambda _task, _period: {}
+        self._asking = asyncio.Semaphore(AT_ONCE)
         self._run = os.urandom(4).hex()
         self._reading, self._answering = asyncio.Lock(), asyncio.Semaphore(ANSWERS_AT_ONCE)
 
@@ -61,6 +61,11 @@ class Gateway:
     async def read(self, work: Callable[[], T]) -> T:
         """One at a time, so that a round competes with one thread however many browsers there are."""
         async with self._reading:
+            return await anyio.to_thread.run_sync(work)
+
+    async def ask(self, work: Callable[[], T]) -> T:
+        """For work that waits for agents, and so must not hold up other readers."""
+        async with self._asking:
             return await anyio.to_thread.run_sync(work)
 
     def store(self, task: str) -> AbstractContextManager[sqlite3.Connection]:
@@ -89,19 +94,8 @@ class Gateway:
         return result
 
     def _give(self, task: str, answer: Answer) -> Receipt:
-        with self.store(task) as db:
-            latest = timeline.round_near(db, time.time())
         with answering(self.config, task) as link:
-            if latest and self._needs_new_readings(task, answer, latest.wall):
-                link.open_round()
             return link.give(answer)
-
-    def _needs_new_readings(self, task: str, answer: Answer, latest: float) -> bool:
-        """People switch something on and tap at once. The gateway would take a round from before that for now."""
-        about_now = answer.class_ and not (answer.names_moment or answer.withdraw or answer.skip or answer.stop)
-        settings = self.config.tasks[task]
-        is_slow = (settings.every or 0) > STILL_NOW and not settings.lockstep
-        return bool(about_now) and is_slow and time.time() - latest > SLIP
 
     def _look(self, task: str) -> _Seen:
         seen, report = self._seen[task], self.health.report(task)

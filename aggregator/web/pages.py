@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,14 @@ from aggregator.queries import labels, timeline
 from aggregator.queries.advice import advise
 from aggregator.queries.stored import round_numbered
 
+from . import machines
 from .gateway import Gateway
 from .rendering import environment
 from .requests import number_in, root_of, whole_number
+from .review import review
 from .teaching import teaching
 from .timeline import timeline_of
+from .traces import WIDTH, drawings
 
 STATIC = Path(__file__).with_name("static")
 LABELS = 10  # on a page
@@ -39,10 +43,14 @@ class Pages:
         self.templates.globals.update(fewest_checks=spot_checks.FEWEST, full_budget=int(budget.BUCKET))
         # Named after what it holds, so that a browser may keep it for good.
         static = f"static/{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}"
-        self.templates.globals.update(static=static, explanations=gateway.explanations)
+        self.templates.globals.update(static=static, explanations=gateway.explanations, machine_of=machines.machine_of)
         self.routes = [
             Mount(f"/{static}", StaticFiles(directory=STATIC)),
             Route("/", self._live("overview", self._overview)),
+            Route("/review", self._live("review", partial(review, gateway))),
+            Route("/machines", self._live("machines", partial(machines.machines, gateway))),
+            Route("/tasks/{task}/wear", self._wear),
+            Route("/tasks/{task}/traces", self._traces),
             Route("/tasks/{task}", self._live("task", self._task)),
             Route("/tasks/{task}/rounds", self._find_round),
             Route("/tasks/{task}/rounds/{round}", self._live("round", self._round)),
@@ -77,6 +85,7 @@ class Pages:
             page = labels.latest(db, LABELS + 1, number_in(request, "before", labels.LAST))
             return teaching(self._gateway, request, {task: status}) | {
                 "round": status.decision and round_numbered(db, status.decision.round),
+                "alarm_history": machines.history(self._gateway, task) if status.alarm else [],
                 "advice": advise(status, recent),
                 "recent": recent,
                 "confusion": labels.confusion(recent),
@@ -100,6 +109,25 @@ class Pages:
                 "beside": timeline.neighbours(db, number),
                 "statuses": {task: self._gateway.status(task)},
             }
+
+    async def _traces(self, request: Request) -> Response:
+        """A piece of a page, which the script fetches apart since the agents may be slow."""
+        gateway, (start, end) = self._gateway, (number_in(request, name, 0) for name in ("from", "to"))
+        task = gateway.known(request.path_params["task"])
+        if not start < end < 2**40:
+            raise HTTPException(400, '"from" and "to" must be times in seconds since 1970, the earlier one first')
+
+        def draw() -> Response:
+            online = [name for name, agent in gateway.health.report(task).agents.items() if agent.online]
+            drawn, notes = drawings(gateway.config, task, online, gateway.own_traces, start, end, time.time())
+            return self.plain(request, "traces", drawings=drawn, notes=notes, width=WIDTH)
+
+        return await gateway.ask(draw)
+
+    async def _wear(self, request: Request) -> Response:
+        gateway, form = self._gateway, "trend" if "trend" in request.query_params else "chart"
+        task = gateway.known(request.path_params["task"])
+        return await gateway.read(lambda: self.plain(request, "wear", form=form, **machines.chart(gateway, task, form)))
 
     async def _find_round(self, request: Request) -> Response:
         """The round nearest to a time in seconds since the epoch, by default to now."""

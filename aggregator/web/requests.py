@@ -1,8 +1,13 @@
 """Reading what a request brings. A mistake in it is an HTTPException."""
 
+from urllib.parse import unquote
+
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from protocol import limits
+
+NAME_COOKIE = "hb_name"
 BODY_BYTES = 16_384  # an answer or a token is a few hundred
 
 
@@ -13,6 +18,12 @@ async def body_of(request: Request) -> bytes:
         if len(body) > BODY_BYTES:
             raise HTTPException(413, f"the body is over {BODY_BYTES} bytes")
     return body
+
+
+def name_of(request: Request) -> str | None:
+    """Who this is, as Home Assistant says or as they said when they logged in."""
+    given = request.headers.get("x-remote-user-display-name", "").encode("latin-1").decode(errors="replace")
+    return (given or unquote(request.cookies.get(NAME_COOKIE, "")))[: limits.NAME_LENGTH].strip() or None
 
 
 def root_of(request: Request) -> str:

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 from starlette.requests import Request
 
 from aggregator import queries
+from aggregator.core.records import Round
 from aggregator.core.rounds.questions import question_of
 from aggregator.queries import keys, labels, spans
 from aggregator.queries.stored import round_numbered
-from protocol.public import Question
 
 from .gateway import Gateway
 from .requests import whole_number
 
-QUESTIONS = 3  # shown at once, until all are asked for
-MOST_QUESTIONS = 100
+QUESTIONS = 3  # shown beside a task; the review has the rest
 FOUND = 5  # rounds that a search shows
 
 Context = dict[str, Any]
+Rounds = dict[tuple[str, int], Round]  # by task and number
 
 
 class Span(NamedTuple):
@@ -64,36 +64,37 @@ def teaching(gateway: Gateway, request: Request, statuses: dict[str, queries.Sta
     return unasked | _questions(gateway, request, statuses)
 
 
+def shown_rounds(gateway: Gateway, request: Request, statuses: dict[str, queries.Status], most: int) -> Rounds:
+    """Those whose questions the browser shows already, in its order."""
+    found = {}
+    for mark in request.query_params.getlist("shown")[:most]:
+        number, _, task = mark.partition("/")
+        if task in statuses:
+            with gateway.store(task) as db:
+                if round := round_numbered(db, whole_number(number, "shown")):
+                    found[task, round.number] = round
+    return found
+
+
+def open_rounds(gateway: Gateway, statuses: dict[str, queries.Status], most: int) -> Rounds:
+    """Up to `most` open questions of each of as many tasks. The tasks take turns, each with its newest first."""
+    found = []
+    for task in [task for task, status in statuses.items() if status.open_questions][:most]:
+        with gateway.store(task) as db:
+            newest = queries.rounds(db, "WHERE open_until IS NOT NULL ORDER BY number DESC LIMIT ?", most)
+            found += [(at, task, round) for at, round in enumerate(newest)]
+    return {(task, round.number): round for _, task, round in sorted(found, key=lambda each: each[0])}
+
+
 def _questions(gateway: Gateway, request: Request, statuses: dict[str, queries.Status]) -> Context:
     """Those that the browser shows already come first, so that none moves from under a finger."""
-    room = MOST_QUESTIONS if "all" in request.query_params else QUESTIONS
-    reopened = request.query_params.getlist("again")  # by undoing an answer
-    shown: dict[tuple[str, int], Question] = {}
-    for mark in [*reopened, *request.query_params.getlist("shown")][:room]:
-        number, _, task = mark.partition("/")
-        if task in statuses and (question := _kept(gateway, task, whole_number(number, "shown"), mark in reopened)):
-            shown.setdefault((task, question.round), question)
-    waiting = [task for task, status in statuses.items() if status.open_questions]
-    fresh = []
-    for task in waiting[:room]:
-        with gateway.store(task) as db:
-            found = queries.open_questions(db, gateway.config.tasks[task], room)
-        fresh += [(at, task, question) for at, question in enumerate(found)]
-    for _, task, question in sorted(fresh, key=lambda each: each[0]):  # the tasks take turns
-        shown.setdefault((task, question.round), question)
-    hours = [gateway.config.tasks[task].teaching.quiet_hours for task in statuses]
+    tasks = gateway.config.tasks
+    rounds = shown_rounds(gateway, request, statuses, 2 * QUESTIONS) | open_rounds(gateway, statuses, QUESTIONS)
+    shown = [(task, round) for (task, _), round in rounds.items() if round.open_until is not None][:QUESTIONS]
+    hours = [tasks[task].teaching.quiet_hours for task in statuses]
     return {
         "statuses": statuses,
         "quiet": all(each and each.cover(time.time()) for each in hours),
-        "questions": [(task, each) for (task, _), each in shown.items()][:room],
-        "open_questions": sum(statuses[task].open_questions for task in waiting),
-        "all_questions": room > QUESTIONS,
+        "questions": [(task, question_of(round, tasks[task])) for task, round in shown],
+        "open_questions": sum(status.open_questions for status in statuses.values()),
     }
-
-
-def _kept(gateway: Gateway, task: str, number: int, reopened: bool) -> Question | None:
-    with gateway.store(task) as db:
-        round = round_numbered(db, number)
-        if round and (round.open_until is not None or (reopened and labels.truth_of(db, number) is None)):
-            return question_of(round, gateway.config.tasks[task])
-    return None

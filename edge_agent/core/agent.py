@@ -26,7 +26,9 @@ from protocol.messages import (
     Refused,
     Reply,
     RollCall,
+    ShowTraces,
     ToAgent,
+    Traces,
     Welcome,
 )
 from protocol.release import RELEASE
@@ -36,6 +38,7 @@ from .background_rules import Calls
 from .explainer import Explainer
 from .health_reports import HealthReports, Look
 from .stored_learner import StoredLearner
+from .traces import traces
 from .voter import Setup
 
 log = logging.getLogger(__name__)
@@ -85,6 +88,7 @@ class Agent:
         self._draw, self._session, self._nonce = draw, draw(), 0
         self._health = HealthReports(f"{topics.task}/{setup.name}", self._session, health, self._say)
         self._explainer = Explainer(self._learner, self._say, clock)
+        self._traced, self._held = setup.traced, journal.held
         self._hellos: dict[int, float] = {}  # when each was sent, by nonce
         self._run: int | None = None
         self._deadline = 0.0
@@ -186,6 +190,11 @@ class Agent:
                 log.error("%s: the gateway refuses this agent: %s", self._name, message.reason)
             case Explain() if self._run is not None:
                 self._explainer.ask(message, now)
+            case ShowTraces():
+                note = (
+                    "" if self._traced else "it keeps its readings to itself; to show them, set `share_traces = true`"
+                )
+                self._say(Traces(message.nonce, traces(self._traced, message.rounds, self._held), note))
             case RollCall():
                 self.connected(now)
             case Open() | Keep() | Labels() if self._hello_at == math.inf:  # from a run that has not welcomed us

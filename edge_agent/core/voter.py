@@ -27,6 +27,7 @@ class Setup:
     threads: Mapping[str, Submit] = field(default_factory=dict)  # of the rules that run in the background
     only_when: When | None = None  # in any other round the agent abstains, and so learns nothing
     sensor_of: Mapping[str, str] = field(default_factory=dict)  # by feature, where that is not the feature's own name
+    traced: Sequence[str] = ()  # the sensors whose readings the page may have
 
 
 class Voter:

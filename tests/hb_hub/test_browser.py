@@ -3,11 +3,9 @@
 import random
 import time
 from contextlib import closing
-from datetime import datetime
 
 from playwright.sync_api import expect
 
-from aggregator.web.gateway import SLIP
 from tests.support.client import Client
 from tests.support.hub import DOOR, POWER, decision_at
 from tests.support.waiting import wait_until
@@ -45,8 +43,6 @@ def test_from_an_empty_folder_to_a_taught_task_that_is_there_after_a_restart(pag
     for power, name in ((None, "idle"), (500, "running")):  # the first value was sent before the task was made
         if power:
             client.publish(POWER["mqtt"], {"power": power})
-            decided = datetime.fromisoformat(hub.status()["decision"]["time"]).timestamp()
-            wait_until(lambda at=decided: time.time() > at + 1 + SLIP)  # a tap any sooner would correct the first
         page.locator("#now").get_by_role("button", name=name).click()
         expect(page.locator("#toast")).to_contain_text(f"Learnt “{name}”")
     expect(page.locator("#decision")).to_contain_text("has since been labelled running")

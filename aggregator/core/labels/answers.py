@@ -12,6 +12,7 @@ from aggregator.core.rounds.questions import Questions
 from protocol.errors import BadMessage
 from protocol.public import Answer
 
+from .endings import ended_by
 from .log import WITHDREW, Placement
 from .spans import CLOCK_SKEW, Spans
 
@@ -89,11 +90,17 @@ class AnswerResolver:
         return Placement([round])
 
     def _taken_back(self, id: str) -> Placement:
-        rounds, span = self._context.store.answered_rounds(id), self._spans.running
-        stops = span is not None and span.id == id
-        if not (rounds or stops):
+        context, running = self._context, self._spans.running
+        rounds, ended = context.store.answered_rounds(id), ended_by(context.store, id)
+        stops = running is not None and running.id == id
+        if not (rounds or stops or ended):
             raise BadMessage("unknown-round", f'no answer with the id "{id}" stands; it may be withdrawn already')
-        return Placement(rounds, "withdrawn", span=RunningSpan() if stops else None, takes_back=id)
+        span = RunningSpan() if stops else None
+        if ended and ended.span and ended.span.truth in context.settings.classes and (stops or not running):
+            span = ended.span
+        is_superseded = context.settings.teaching.answers == "now" and self._questions.open
+        reopens = ended.questions_to_reopen(context) if ended and not is_superseded else []
+        return Placement(rounds, "withdrawn", span=span, takes_back=id, reopens=reopens)
 
     def _named(self, answer: Answer, decided: Round | None) -> Placement | Wait:
         store = self._context.store
@@ -109,7 +116,7 @@ class AnswerResolver:
         if answer.skip:
             return Placement([round], "skipped")
         asks_about_now = round.why and self._context.settings.teaching.answers == "now"
-        if answer.past or not asks_about_now or store.label_of(round.number):
+        if answer.past or not asks_about_now or (round.open_until is None and store.label_of(round.number)):
             return self._teachable(answer, round)
         if round.moved_to is not None or answer.withdraw:  # the same question is answered again
             return self._teachable(answer, store.round(round.moved_to or round.number) or round)

@@ -65,7 +65,8 @@ class AnswerIntake:
             found = self._resolver.resolve(answer, decided)
             if isinstance(found, Wait):
                 return found
-            self._label(answer, replace(self._with_warning(answer, found), fingerprint=fingerprint))
+            ends = self.spans.running if found.span else None
+            self._label(answer, replace(self._with_warning(answer, found), fingerprint=fingerprint, ends=ends))
         except BadMessage as bad:
             status = cast(Refusal, bad.reason)
             self._confirm(Receipt(False, status, answer.round, key=answer.key, error=str(bad), id=answer.id))
@@ -113,6 +114,7 @@ class AnswerIntake:
             self._confirm(done.receipt)
         self._delivery.send_all()
         self._questions.closed(done.closed)
+        self._questions.reopened(done.reopened)
         self._ensemble.catch_up()
         for number in done.first:
             y = self._context.settings.classes.index(answer.class_ or "")

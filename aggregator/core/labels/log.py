@@ -1,6 +1,6 @@
 """The label log. An answer's labels are committed to it together, or not at all."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from aggregator.core.context import Context
@@ -9,6 +9,8 @@ from aggregator.core.rounds.stored_ensemble import StoredEnsemble
 from protocol.errors import BadMessage
 from protocol.messages import Baseline, Label
 from protocol.public import Answer, Outcome, Receipt
+
+from . import endings
 
 WITHDREW = "withdrew"  # stored: the log's length and the wall time after the latest withdrawal that named nothing
 
@@ -22,6 +24,8 @@ class Placement:
     now_question: Round | None = None  # a question that it answers by labelling a later round
     span: RunningSpan | None = None  # takes the place of the one that is running
     takes_back: str | None = None  # the id of an earlier answer, which was about these rounds
+    reopens: Sequence[Round] = ()  # questions that the earlier answer had closed
+    ends: RunningSpan | None = None  # the running span, if `span` takes its place
     span_id: str | None = None  # of the running span whose labels these are
     warning: str | None = None
     fingerprint: str = ""  # of the answer as it was sent, by which a retry is known
@@ -35,12 +39,17 @@ class Committed:
     closed: list[int]  # rounds whose question it closed
     first: list[int] = field(default_factory=list)  # rounds that got their first label
     changed: list[int] = field(default_factory=list)  # rounds whose label it replaced
+    reopened: Sequence[Round] = ()
     out_of_reach: int = 0  # labels that it replaced, and that the models can no longer take back
     revived: int = 0  # rounds of a span whose label had been withdrawn
 
 
 def commit(
-    context: Context, ensemble: StoredEnsemble, open_questions: Container[int], answer: Answer, placement: Placement
+    context: Context,
+    ensemble: StoredEnsemble,
+    open_questions: Mapping[int, Round],
+    answer: Answer,
+    placement: Placement,
 ) -> Committed:
     """Returns once the labels are on the disk. Raises BadMessage otherwise."""
     store, rounds, question = context.store, placement.rounds, placement.now_question
@@ -70,6 +79,14 @@ def commit(
                 store.close_question(question.number, moved_to=rounds[0].number)
             if placement.span:
                 placement.span.save(store)
+            if placement.takes_back is not None:
+                endings.note(store, placement.takes_back, endings.Ended())
+                done.reopened = placement.reopens if count > context.labels or not rounds else ()
+                for round in done.reopened:
+                    store.reopen_question(round)
+            elif answer.id is not None:
+                expiries = [(number, open_questions[number].open_until or 0.0) for number in dict.fromkeys(closed)]
+                endings.note(store, str(answer.id), endings.Ended(expiries, placement.ends, count))
             receipt.warning = "; ".join(_warnings(placement, done, count - context.labels)) or None
             if answer.id is not None:
                 store.put_receipt(placement.fingerprint, receipt)

@@ -1,5 +1,6 @@
 """The questions that are open, in the store and on the topics."""
 
+from collections.abc import Sequence
 from itertools import takewhile
 
 from aggregator.core.context import Context
@@ -39,6 +40,13 @@ class Questions:
         for number in numbers:
             self.engine.close_question(number)
         if [number for number in numbers if self.open.pop(number, None)]:
+            self.announce()
+
+    def reopened(self, rounds: Sequence[Round]) -> None:
+        """Their answer was taken back. They are not asked again, but wait among the others."""
+        if rounds:
+            self.open = dict(sorted((self.open | {round.number: round for round in rounds}).items()))
+            self.engine.open_questions = {number: round.at for number, round in self.open.items()}
             self.announce()
 
     def expire(self) -> None:

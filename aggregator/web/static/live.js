@@ -1,7 +1,9 @@
 // Keeps the page up to date: asks for it again, and changes only what differs, so that focus and typing survive.
 
+import { dressCards } from "./cards.js";
+import { fillPieces } from "./pieces.js";
 import { holdDisturbed } from "./steady.js";
-import { drawAxis, fillTimes, setGatewayTime, showTimes } from "./times.js";
+import { dressTimes, drawAxes, setGatewayTime, showTimes } from "./times.js";
 
 const PAUSE = 1000; // milliseconds between requests, at least
 const REST = 10; // times as long as a request took, so that an open page takes a tenth of a busy gateway at most
@@ -11,15 +13,8 @@ const HOLD_STILL = 120000; // milliseconds after a sign of the viewer, in which 
 const DWELL = 3000; // milliseconds for which the latest part stays on offer, however fast the next ones come
 
 const main = document.querySelector("main");
-export const reopened = new Set(); // marks of questions whose answers were undone
+export const wanted = []; // marks of questions whose answers were undone, which come first
 let version = "", timer, latest, heard = new Date(), active = 0, partShown = -DWELL;
-
-function dress(root) {
-  showTimes(root);
-  fillTimes(root);
-  const timeline = root.querySelector(".timeline");
-  if (timeline) drawAxis(timeline, main.querySelector(".axis")?.getBoundingClientRect().width ?? 0);
-}
 
 /** Resolves once the page shows how things stand now. */
 export function refresh() {
@@ -57,9 +52,9 @@ async function poll() {
 
 function address() {
   const url = new URL(location);
-  for (const mark of [...reopened].reverse()) url.searchParams.append("again", mark);
-  if (performance.now() - active > HOLD_STILL) return url;
-  for (const question of main.querySelectorAll(".question")) url.searchParams.append("shown", question.dataset.mark);
+  const marks = [...main.querySelectorAll(".question")].map((question) => question.dataset.mark);
+  if (main.querySelector("#teach")) marks.unshift(...wanted.slice(-1));
+  if (performance.now() - active < HOLD_STILL) for (const mark of marks) url.searchParams.append("shown", mark);
   return url;
 }
 
@@ -70,8 +65,13 @@ function show(text, reply) {
   version = "";
   if (main.querySelector(".dragging")) return;
   const dwells = keepPart(main.querySelector("#now"), fresh.querySelector("#now"));
-  dress(fresh);
-  holdDisturbed(() => morphChildren(main, fresh));
+  dressTimes(fresh);
+  holdDisturbed(() => {
+    morphChildren(main, fresh);
+    dressCards();
+    drawAxes(main);
+  });
+  fillPieces();
   if (reply.ok) morph(document.querySelector(".paints"), page.querySelector(".paints"));
   document.title = page.title;
   if (!dwells) version = reply.headers.get("ETag");
@@ -127,14 +127,17 @@ function morph(old, fresh) {
   if (isTold && old !== document.activeElement) old.value = fresh.defaultValue;
   for (const name of old.getAttributeNames()) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  morphChildren(old, fresh);
+  if (!old.dataset.fill) morphChildren(old, fresh);
 }
 
 export function keepLive() {
   setGatewayTime(main.dataset.now);
-  dress(main);
+  dressTimes(main);
+  dressCards();
+  drawAxes(main);
+  fillPieces();
   timer = setTimeout(poll, PAUSE);
   document.addEventListener("visibilitychange", () => document.hidden || poll());
   for (const sign of ["pointerdown", "pointermove", "keydown"]) addEventListener(sign, () => (active = performance.now()));
-  addEventListener("resize", () => dress(main));
+  addEventListener("resize", () => drawAxes(main));
 }

@@ -1,6 +1,7 @@
 // What a tap or a key does.
 
 import { dismiss, give, sendWaiting, undo } from "./answers.js";
+import { focusCard, moveEdge, movedEdges } from "./cards.js";
 import { followKeys } from "./keys.js";
 import { choose, keepLive } from "./live.js";
 import { holdDuring, isMeant, mark } from "./steady.js";
@@ -18,22 +19,23 @@ function preview(form, [start, end]) {
   if (0 <= start && start <= end) holdDuring(choose({ [form.dataset.span]: `${Math.floor(start / 1000)}-${Math.ceil(end / 1000)}` }));
 }
 
-async function answerWith(button) {
+async function answerWith(button, byKey) {
   const answer = JSON.parse(button.dataset.answer), form = button.closest("[data-span]");
   if (form) {
     if (![...form.querySelectorAll("input")].every((input) => input.reportValidity())) return;
     [answer.from, answer.to] = spanOf(form).map((time) => new Date(time).toISOString());
   }
-  if (button.closest("#ahead")) answer.for = document.querySelector("#ahead select").value;
-  const hadFocus = document.activeElement.matches(".question :focus-visible");
-  await give(button.dataset.task, answer, button.closest(".question")?.dataset.mark);
-  button.closest(".label, #ahead")?.removeAttribute("open");
+  if (button.closest("[data-for]")) answer.for = button.closest("[data-for]").querySelector("select").value;
+  const question = button.closest(".question"), hadFocus = document.activeElement.matches("#teach .question :focus-visible");
+  await give(button.dataset.task, { ...answer, ...(question && !answer.skip && movedEdges(question)) }, question?.dataset.mark);
+  button.closest(".label, [data-for]")?.removeAttribute("open");
   if (hadFocus) document.querySelector(".question button, #now button")?.focus();
+  if (byKey && question?.closest("#review")) focusCard(document.querySelector(`#${CSS.escape(question.id)} ~ .open`) ?? document.querySelector("#review .open"));
 }
 
 const actions = {
   click: {
-    "[data-answer]": (button, event) => isMeant(button, event) && answerWith(button),
+    "[data-answer]": (button, event) => isMeant(button, event) && answerWith(button, !event.detail),
     "#undo": (button, event) => isMeant(button, event) && undo(),
     "#dismiss": dismiss,
     "[data-in-place][href]": (link, event) => {
@@ -50,7 +52,10 @@ const actions = {
     "#taught": ({ value }) => choose({ teach: value, find: "" }),
     "[data-span]": (form) => preview(form, spanOf(form)),
   },
-  input: { "#find input": ({ value }) => value || choose({ find: "" }) },
+  input: {
+    "#find input": ({ value }) => value || choose({ find: "" }),
+    ".edges input": moveEdge,
+  },
   submit: {
     "#find form": (form, event) => {
       event.preventDefault();

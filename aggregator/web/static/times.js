@@ -44,14 +44,14 @@ const ORDINALS = ["first", "second"];
 export function showTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
     const date = new Date(time.dateTime), both = time.dataset.form === "ago" ? [] : namesakes(+date);
-    const text = { ago, clock, minute, exact: asExact }[time.dataset.form](date) + (both[1] ? ` (the ${ORDINALS[both.indexOf(+date)]})` : "");
+    const text = { ago, clock, minute, end: asTime, exact: asExact }[time.dataset.form](date) + (both[1] ? ` (the ${ORDINALS[both.indexOf(+date)]})` : "");
     if (time.textContent !== text) time.textContent = text;
     time.title = asExact(date);
   }
 }
 
 /** Fills each field of a span, and offers a choice beside one that names two moments. */
-export function fillTimes(root) {
+function fillTimes(root) {
   for (const input of root.querySelectorAll("input[data-time]")) {
     const time = 1000 * input.step * Math[input.name === "to" ? "ceil" : "floor"](input.dataset.time / input.step), both = namesakes(time);
     input.defaultValue = asInput(time);
@@ -63,6 +63,11 @@ export function fillTimes(root) {
   }
 }
 
+export function dressTimes(root) {
+  showTimes(root);
+  fillTimes(root);
+}
+
 /** What a field of a span says, in milliseconds. */
 export function timeIn(input) {
   const time = new Date(input.value).getTime();
@@ -70,10 +75,14 @@ export function timeIn(input) {
 }
 
 /** Ticks fall on round local times, which only the browser knows. */
-export function drawAxis(timeline, pixels) {
-  const start = Number(timeline.dataset.start), span = timeline.dataset.end - start;
+export function drawAxes(root) {
+  const axes = [...root.querySelectorAll(".axis")], widths = axes.map((axis) => axis.getBoundingClientRect().width);
+  axes.forEach((axis, at) => drawAxis(axis, widths[at]));
+}
+
+function drawAxis(axis, pixels) {
+  const period = axis.closest("[data-start]").dataset, start = Number(period.start), span = period.end - start;
   const step = TICKS.find((size) => (pixels * size) / span >= TICK_ROOM) ?? TICKS.at(-1);
-  const axis = timeline.querySelector(".axis");
   const add = (name, attributes) => {
     const element = axis.appendChild(document.createElementNS(axis.namespaceURI, name));
     for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);

@@ -251,3 +251,39 @@ def test_a_receipt_tells_of_a_span_that_ends_and_of_withdrawn_labels(site):
     )
     assert "warning" not in site.answer({"class": "occupied", "for": "20m"})
     assert 'ends the span of "occupied"' in site.answer("empty")["warning"]
+
+
+@pytest.mark.parametrize("ending", [{"class": "empty"}, {"class": "empty", "for": "5m"}, {"stop": True}], ids=str)
+def test_to_take_back_an_answer_brings_back_the_span_that_it_ended(site, ending):
+    start(site)
+    site.answer({"class": "occupied", "for": "60m", "id": "first"})
+    site.run(10 * MINUTE)
+    site.answer(ending | {"id": "slip"})
+    assert site.answer({"withdraw": True, "of": "slip"})["ok"]
+    site.run(60 * MINUTE)
+    assert standing(site) == (0, 10)
+
+
+@pytest.mark.parametrize("said", [{"class": "empty"}, {"skip": True}], ids=str)
+def test_to_take_back_an_answer_reopens_its_question_which_is_still_about_now(site, said):
+    settings = TASK.replace('"none"', '"all"') + 'every = "1h"\nteaching.answers = "now"'
+    start(site, settings)
+    asked = site.trigger()["round"]
+    site.run(MINUTE)
+    first = site.answer(said | {"round": asked, "id": "slip"})
+    assert site.last("questions")["open"] == 0
+    assert site.answer({"withdraw": True, "of": "slip"})["ok"]
+    assert site.last("questions")["latest"]["round"] == asked
+    site.run(MINUTE)
+    assert site.status()["open_questions"] == 1
+    assert site.answer({"round": asked, "class": "occupied"})["round"] > first["round"]
+    assert (standing(site), site.last("questions")["open"]) == ((0, 1), 0)
+
+
+def test_a_question_stays_closed_if_somebody_else_has_answered_it_since(site):
+    start(site, TASK.replace('"none"', '"all"'))
+    asked = site.trigger()["round"]
+    site.answer({"round": asked, "skip": True, "id": "mine"})
+    site.answer({"round": asked, "class": "empty"})
+    site.answer({"withdraw": True, "of": "mine"})
+    assert (standing(site), site.last("questions")["open"]) == ((1, 0), 0)

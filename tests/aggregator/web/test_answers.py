@@ -45,12 +45,14 @@ def test_a_broker_cut_in_the_middle_of_an_answer_and_of_its_undo(page, serve, br
         relay.mend()
         settled(page, "Undone")
         assert (labels_of(served), label_count(served)) == ([(asked, None)], 2)
+        page.reload()
         expect(page.locator(".question")).to_have_count(1)
 
 
 def test_answers_given_without_a_network_go_in_order_and_a_refusal_stays_in_view(page, office, client):
     first, second = (client.trigger(key=key)["round"] for key in ("first", "second"))
-    page.goto(office.url + TASK + "?all=1")
+    page.set_viewport_size({"width": 1200, "height": 800})
+    page.goto(office.url + TASK)
     page.get_by_text("A past span").tap()
     expect(page.locator("#span .holds")).to_contain_text("no label")
     page.context.set_offline(True)
@@ -61,7 +63,7 @@ def test_answers_given_without_a_network_go_in_order_and_a_refusal_stays_in_view
     page.get_by_label("From").fill("2020-01-01T10:00"), page.get_by_label("To", exact=True).fill("2020-01-01T11:00")
     tap(page, "#span", "empty")
     settled(page, "2 answers are not confirmed")
-    tap(page, f"#question-{second}-office", "empty")
+    tap(page, f"#question-{second}-office", "Don't know")
     settled(page, "3 answers are not confirmed")
     tap(page, "#toast", "Undo")
     settled(page, "4 answers are not confirmed")
@@ -69,7 +71,8 @@ def test_answers_given_without_a_network_go_in_order_and_a_refusal_stays_in_view
     page.context.set_offline(False)
     settled(page, "Undone")
     expect(page.locator("#toast")).to_contain_text("Not saved: no readings are kept from that span")
-    assert labels_of(office) == [(second, None), (first, "empty")]
+    assert labels_of(office) == [(first, "empty")]
+    expect(page.locator(f"#question-{second}-office")).to_be_visible()
 
 
 @pytest.mark.parametrize("second", ["occupied", "empty"])

@@ -60,7 +60,7 @@ def test_every_way_stays_inside_the_sub_path(page, nginx, serve, broker, client,
     page.get_by_label("Token").fill(TOKEN)
     page.keyboard.press("Enter")
     expect(page).to_have_url(f"{base}/tasks/office?span=1h&find=a%26b")
-    assert [cookie["path"] for cookie in page.context.cookies()] == ["/hb"]
+    assert {cookie["path"] for cookie in page.context.cookies()} == {"/hb"}
     tap(page, ".question", "occupied")
     settled(page, "Learnt “occupied”")
     assert labels_of(served, Authorization=f"Bearer {TOKEN}") == [(asked, "occupied")]

@@ -1,6 +1,7 @@
 """Finding a wrong stretch on the timeline with a finger, and correcting it."""
 
 import json
+import re
 import time
 from contextlib import closing
 
@@ -93,6 +94,20 @@ def test_a_finger_marks_a_stretch_by_dragging(page, day):
     expect(page.locator("#marked .holds")).to_contain_text("No readings are kept from then")
     for query in ("end=0", f"end={'9' * 18}", f"at={'9' * 18}", "round=99999", "marked=5-1", "marked=x&past=-"):
         assert day.ask(f"/tasks/office?{query}").status == 200
+
+
+def test_an_agent_shows_its_traces_only_if_its_config_allows(page, day, broker, programs):
+    for keys, shown in (("", "it keeps its readings to itself"), ("share_traces = true", "co2 400 to 900")):
+        agent = programs.agent(broker, AGENT + keys)
+        programs.wait_until_online("desk")
+        page.goto(f"{day.url}/tasks/office")
+        expect(page.locator("#traces")).to_contain_text(shown)
+        expect(page.locator(".trace")).to_have_count(1 if keys else 0)
+        agent.stop()
+    *_, rise, fall, _ = map(int, re.findall(r"H(\d+)", page.locator(".trace path").get_attribute("d")))
+    assert [24 - 24 * column / 360 for column in (rise, fall)] == pytest.approx([16, 12], abs=0.4)
+    assert programs.peek()["dropped"] == {}
+    assert day.ask("/tasks/office/traces?from=9&to=1").status == 400
 
 
 def test_long_class_names_leave_the_figures_in_view(page, serve, broker, tmp_path):
