@@ -182,6 +182,8 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
         normal = None if settings.normal is None else _class(settings, settings.normal)
         if normal and settings.learner == "uniform":
             raise ValueError('the learner "uniform" raises no faults; use the default learner')
+        if not normal and settings.learner == "baseline":
+            raise ValueError('the learner "baseline" needs it; write preset = "machine"')
     with inside("requires"):
         requires = {_class(settings, name): agents for name, agents in settings.requires.items()}
         for agent in chain(*requires.values()):

@@ -11,7 +11,7 @@ PRESETS: dict[str, Table] = {
     "appliance": _AT_HOME,
     "room": _AT_HOME,
     "home": _AT_HOME,
-    "machine": {"every": "1m", "budget": "10/day"},
+    "machine": {"learner": "baseline", "every": "1m", "budget": "10/day", "spot_checks": 0, "clusters": "off"},
     "line": {},
     "paper": {
         "learner": "uniform",

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-LEARNER_NAMES = ("adaptive", "uniform")  # those that every agent has
+LEARNER_NAMES = ("adaptive", "baseline", "uniform")  # those that every agent has
 USER_LEARNER = re.compile(r"[A-Za-z]\w*:[A-Za-z]\w*")  # module:Class, with no way to name another folder
 
 

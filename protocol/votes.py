@@ -57,7 +57,7 @@ class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
 
     @property
     def stands_out(self) -> bool:
-        return self.unusual > UNUSUAL or self.alarm > 0.5
+        return self.unusual >= UNUSUAL or self.alarm > 0.5
 
     @property
     def is_guess(self) -> bool:

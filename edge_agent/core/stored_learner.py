@@ -52,6 +52,7 @@ class StoredLearner:
     """Keeps an agent's learner, its recent readings and its place in the label log on the disk."""
 
     _spec: TaskSpec
+    _replaced_after: int  # the last round of the device whose place this one took, or 0
     _checkpointed: CheckpointedModel[Learner]
 
     def __init__(self, setup: Setup, journal: Storage, new_id: int, clock: Callable[[], float]) -> None:
@@ -119,7 +120,7 @@ class StoredLearner:
             self._checkpointed = CheckpointedModel(self._journal, spec.learner, build, self._teach, self._clock)
             self._joined = True
         # After a gateway is restored from a backup, this steps back. What was learnt meanwhile stays: it was true.
-        self.standing.applied = welcome.applied
+        self.standing.applied, self._replaced_after = welcome.applied, welcome.replaced_after
         self._safe_before = 0.0
 
     def opened(self, opening: Open) -> bool:
@@ -133,6 +134,7 @@ class StoredLearner:
 
     def vote(self, opening: Open, reading: Reading, events: Sequence[Event], opinions: Opinions) -> tuple[Vote, Memo]:
         self.rules.recall(reading, opinions)
+        self._checkpointed.model.replaced = self._replaced_after > 0
         self._checkpointed.model.attend(opening)
         return self._voter.vote(self._checkpointed.model, reading, opening.clock, events)
 
@@ -159,6 +161,8 @@ class StoredLearner:
                     record = self._checkpointed.record(label.round)
                     if record and RoundRecord(*record).run == label.opened_by:
                         self._write(label, RoundRecord(*record))
+                    elif label.baseline and label.round > self._replaced_after:  # a repair needs no reading
+                        self._write(label, RoundRecord(label.opened_by, {}, 0, None))
                     elif label.truth is not None:
                         standing.unlearnt += 1
             if standing.applied > self.standing.applied:
@@ -203,14 +207,18 @@ class StoredLearner:
         """A gateway that was restored from a backup may send a label again, long after it was learnt."""
         if self._checkpointed.can_take_back(label.round) or label.truth not in (None, record.learnt_as):
             record.learnt_as = label.truth
-            self._checkpointed.write(label.round, msgspec.structs.astuple(record), label.truth)
+            truth = [label.baseline, label.round] if label.baseline else label.truth
+            self._checkpointed.write(label.round, msgspec.structs.astuple(record), truth)
             self._journal.replace_held(label.round, msgspec.structs.astuple(record))
 
     def _put(self, standing: Standing) -> None:
         self._journal.put("standing", msgspec.structs.asdict(standing))
 
-    def _teach(self, learner: Learner, record: Plain, truth: str) -> None:
-        if truth in self._spec.classes:
+    def _teach(self, learner: Learner, record: Plain, truth: Plain) -> None:
+        """`truth` is a class, or a word on a machine's baseline with its round."""
+        if isinstance(truth, list):
+            learner.rebase(*self._example(learner, record), truth[0], truth[1])
+        elif truth in self._spec.classes:
             learner.learn(*self._example(learner, record), self._spec.classes.index(truth))
 
     def _example(self, learner: Learner, stored: Plain) -> tuple[Reading, Memo | None]:

@@ -2,8 +2,9 @@
 
 from .adaptive import Adaptive
 from .base import Feature, Learner
+from .machine import Monitor
 from .uniform import Uniform
 
 __all__ = ["LEARNERS", "Adaptive", "Feature", "Learner", "Uniform"]
 
-LEARNERS: dict[str, type[Learner]] = {"adaptive": Adaptive, "uniform": Uniform}
+LEARNERS: dict[str, type[Learner]] = {"adaptive": Adaptive, "baseline": Monitor, "uniform": Uniform}

@@ -17,7 +17,7 @@ from protocol.spec import TaskSpec
 from protocol.votes import Event, Reading, Vote
 
 from .base import Feature, GivenRule, Learner
-from .baseline import Baseline, numbers_in, published
+from .control_chart import ControlChart, numbers_in, published
 from .exploration import ExplorationPolicy
 from .fault_detector import FaultDetector
 from .memory import Memory
@@ -44,9 +44,9 @@ class Adaptive(Learner):
     ) -> None:
         super().__init__(spec, features, rules, name)
         self._names = [feature.name for feature in features]
-        self._views, self._baseline = Views(self._names), Baseline(self._names)
+        self._views, self._chart = Views(self._names), ControlChart(self._names)
         self._normal = None if spec.normal is None else spec.classes.index(spec.normal)
-        self._faults = FaultDetector(self._baseline)
+        self._faults = FaultDetector(self._chart)
         self._exploration, self._swaps = ExplorationPolicy(), SwapDetector(spec.classes)
         self._memory = Memory(spec.classes, self._views.names + [f"regret of rule {name}." for name in self.rules])
         self._hedge = RuleWeights({})
@@ -62,10 +62,10 @@ class Adaptive(Learner):
         opinion = self._opinion(*self._views.parts(x, memo))
         probs, guess = self._taught_only(blend(self._hedge.weights, opinion.said)), not self._fitted
         if self._normal is None:
-            unusual, alarm = self._baseline.watch(values), 0.0
+            unusual, alarm = self._chart.watch(values), 0.0
         else:
             unusual, alarm = self._faults.watch(values, *self._labelled_values())
-            if self._normal not in self._memory.taught and self._baseline.is_ready:
+            if self._normal not in self._memory.taught and self._chart.is_ready:
                 probs, guess = self._normal_unless(alarm, probs), False
         if self.rules and (ruled := self._with_given(x, probs, opinion)):
             probs, guess = ruled, False
@@ -113,7 +113,7 @@ class Adaptive(Learner):
 
     def deviate(self, x: Reading) -> float:
         """How unusual these features are."""
-        return self._baseline.deviate(self._baseline.standardised(np.array(numbers_in(x, self._names))))
+        return self._chart.deviate(self._chart.standardised(np.array(numbers_in(x, self._names))))
 
     def _opinion(self, row: list[float], texts: Mapping[str, str]) -> Opinion:
         return self._fitted.predict(row, texts) if self._fitted else self._no_idea
@@ -159,7 +159,7 @@ class Adaptive(Learner):
 
     def seen(self) -> Plain:
         return self._views.dump() | {
-            "baseline": self._baseline.dump(),
+            "baseline": self._chart.dump(),
             "alarms": self._faults.run,
             "exploration": msgspec.to_builtins(self._exploration),
         }
@@ -181,7 +181,7 @@ class Adaptive(Learner):
             self._views.load(seen)
             self._exploration = msgspec.convert(seen["exploration"], ExplorationPolicy)
             if "baseline" in seen:
-                self._baseline.load(seen["baseline"])
+                self._chart.load(seen["baseline"])
                 self._faults.run = seen["alarms"]
         if learnt:
             self._memory.load(learnt["memory"], self._views.text_names)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hb_maths.model import Memo, Model, Probs
-from protocol.messages import Open
+from protocol.messages import Baseline, Open
 from protocol.spec import TaskSpec
 from protocol.votes import Event, Reading, Vote
 
@@ -23,6 +23,8 @@ class Feature:
 
 class Learner(Model, ABC):
     """The paper's local learner. Classes are indexes into `spec.classes`."""
+
+    replaced = False  # this agent's device has taken the place of another, without its state
 
     def __init__(
         self,
@@ -46,6 +48,11 @@ class Learner(Model, ABC):
 
         `memo` is None when classes, features or rules have changed since that round.
         """
+
+    def rebase(self, x: Reading, memo: Memo | None, word: Baseline, round: int) -> None:
+        """Learn that a machine's round was normal for it, or that it has been repaired. This stands for `learn`."""
+        if x and self.spec.normal:
+            self.learn(x, memo, self.spec.classes.index(self.spec.normal))
 
     def attend(self, opening: Open) -> None:
         """Hear the time of the next round, and what else the gateway says of it. It may change `seen` only."""

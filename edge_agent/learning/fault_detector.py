@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from hb_maths.model import Probs
 
-from .baseline import Baseline
+from .control_chart import ControlChart
 
 LIMIT, LIMIT_SPREAD, LIMIT_TAIL = 3.3, 0.15, 0.1  # deviations; of its logarithm; of the peak, where the tail begins
 DOUBTFUL = 0.05
@@ -34,10 +34,10 @@ _PRIOR = np.exp(-0.5 * (np.log(_RATIOS) / LIMIT_SPREAD) ** 2) + LIMIT_TAIL * (_R
 
 
 class FaultDetector:
-    """Tells from an agent's baseline and labels whether a round is a fault, also one that was never taught."""
+    """Tells from an agent's chart and labels whether a round is a fault, also one that was never taught."""
 
-    def __init__(self, baseline: Baseline) -> None:
-        self._baseline = baseline
+    def __init__(self, chart: ControlChart) -> None:
+        self._chart = chart
         self.run = 0.0  # a running mean of the alarms
         self.below: list[float] = (_PRIOR.cumsum() / _PRIOR.sum()).tolist()  # P(L <= limit), for each of LIMITS
 
@@ -48,7 +48,7 @@ class FaultDetector:
         alarm = self.below[at - 1] if at else 0.0
         self.run += RUN_RATE * (alarm - self.run)
         if z < USUAL and self.run < 1.5 * RUN_RATE:
-            self._baseline.see(values)
+            self._chart.see(values)
         return z, alarm
 
     def fit(self, labelled: Probs, normal: NDArray[np.bool_]) -> None:
@@ -61,14 +61,14 @@ class FaultDetector:
         self.below = (odds.cumsum() / odds.sum()).clip(0, 1).tolist()
 
     def _deviate(self, values: Probs, labelled: Probs, normal: NDArray[np.bool_], own: int | None = None) -> float:
-        baseline = self._baseline
-        z = baseline.deviate(u := baseline.standardised(values))
+        chart = self._chart
+        z = chart.deviate(u := chart.standardised(values))
         if z > LIMITS[0] and len(labelled):
-            others = np.nan_to_num(baseline.standardised(labelled))
+            others = np.nan_to_num(chart.standardised(labelled))
             distances = np.nansum(np.square(u - others), axis=1)
             if own is not None:
                 distances[own] = np.inf
             at = int(distances.argmin())
-            if at != own and normal[at] and (far := baseline.deviate(others[at])) > FAR:
-                return min(z, baseline.deviate((u - others[at]) / min(WIDEST, max(1.0, far / WIDE_FROM))))
+            if at != own and normal[at] and (far := chart.deviate(others[at])) > FAR:
+                return min(z, chart.deviate((u - others[at]) / min(WIDEST, max(1.0, far / WIDE_FROM))))
         return z

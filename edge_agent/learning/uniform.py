@@ -17,7 +17,7 @@ from protocol.spec import TaskSpec
 from protocol.votes import Reading, Vote
 
 from .base import Feature, GivenRule, Learner
-from .baseline import Baseline, numbers_in, published
+from .control_chart import ControlChart, numbers_in, published
 from .grid import BELOW, Grid, Range, Values, learn_range
 from .iup import IUP, NOT_UPDATED, Cell, Counts, Outcomes, most_accurate
 
@@ -49,7 +49,7 @@ class Uniform(Learner):
         self._constants = list(range(len(spec.classes)))
         self._certain = [tuple(row) for row in np.eye(len(spec.classes)).tolist()]
         self._t = self._labels = 0
-        self._baseline = Baseline(self._names)  # only to publish how unusual a round is
+        self._chart = ControlChart(self._names)  # only to publish how unusual a round is
         self._doubled = bounds.doubled(1)
         self._kept: deque[tuple[Values, Outcomes]] = deque(maxlen=KEPT)
         self._new_grid([None] * len(self._names))
@@ -69,7 +69,7 @@ class Uniform(Learner):
             choices = [f for f in choices if f not in self._constants] or choices  # a tie goes to the user's rule
         a = choices[int(chance(self.spec.seed, self.name, self._t) * len(choices)) if len(choices) > 1 else 0]
         interval, guess = hoeffding(right[a], N[a], among=len(says)), a in self._constants and not right[a]
-        unusual = self._baseline.watch(numbers_in(x, self._names))
+        unusual = self._chart.watch(numbers_in(x, self._names))
         vote = Vote(self._certain[says[a]], bool(under_explored), interval, unusual=published(unusual), guess=guess)
         return vote, [self._t, a, *given]
 
@@ -135,7 +135,7 @@ class Uniform(Learner):
             self._iup.update(self._grid.cell(values), outcomes)
 
     def seen(self) -> Plain:
-        return {"rounds": self._t, "baseline": self._baseline.dump()}
+        return {"rounds": self._t, "baseline": self._chart.dump()}
 
     def learnt(self) -> Plain:
         cells, rules = self._iup.cells, len(self._rule_names)
@@ -163,7 +163,7 @@ class Uniform(Learner):
     def load(self, seen: Plain, learnt: Plain) -> None:
         self._t = seen["rounds"] if seen else 0
         if seen and "baseline" in seen:
-            self._baseline.load(seen["baseline"])
+            self._chart.load(seen["baseline"])
         if not learnt:
             return
         self._labels, self._doubled = learnt["labels"], learnt["doubled"]

@@ -1,4 +1,4 @@
-"""What every entry of LEARNERS must do."""
+"""What every learner of classes must do."""
 
 import math
 import random
@@ -10,7 +10,7 @@ from edge_agent.learning.user_rules import bind_rules
 from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 
-pytestmark = pytest.mark.parametrize("kind", LEARNERS)
+pytestmark = pytest.mark.parametrize("kind", ["adaptive", "uniform"])
 
 CLASSES = ("low", "high")
 FEATURES = ("level", "noise", "door")

@@ -10,8 +10,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from edge_agent.learning import baseline, fault_detector, feature_stats, rule_weights
-from edge_agent.learning.baseline import Baseline
+from edge_agent.learning import control_chart, fault_detector, feature_stats, rule_weights
+from edge_agent.learning.control_chart import ControlChart
 from edge_agent.learning.events import EventOrder
 from edge_agent.learning.fault_detector import FaultDetector
 from edge_agent.learning.feature_stats import FeatureStats
@@ -27,7 +27,7 @@ def draw():
 
 
 def baseline_of(rows):
-    usual = Baseline([str(at) for at in range(rows.shape[1])])
+    usual = ControlChart([str(at) for at in range(rows.shape[1])])
     for row in rows.tolist():
         usual.see(row)
     return usual
@@ -56,7 +56,7 @@ def test_the_last_fired_sensor_and_the_rests_of_a_morning():
 
 def test_the_deviate_is_the_normal_quantile_of_hotellings_t_squared(draw):
     covariance = np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 4]])
-    usual = baseline_of(draw.multivariate_normal([5, 0, -7], covariance, baseline.WINDOW))
+    usual = baseline_of(draw.multivariate_normal([5, 0, -7], covariance, control_chart.WINDOW))
     for off in np.array([[1, 1, 1], [1, -1, 0], [0, 0, 8]]):
         expected = stats.norm.isf(stats.chi2.sf(off @ np.linalg.solve(covariance, off), 3))
         assert usual.deviate(usual.standardised(off + np.array([5, 0, -7]))) == pytest.approx(expected, abs=0.15)

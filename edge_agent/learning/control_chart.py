@@ -19,8 +19,8 @@ from hb_maths.model import Plain, Probs
 from protocol.votes import MOST_UNUSUAL, Reading
 
 BATCH = 50  # rounds that are taken in together; nothing is unusual before the first are in
-WINDOW = 5000  # rounds over which the baseline follows a drift
-CLIP = 5.0  # deviations; no one value moves the baseline by more
+WINDOW = 5000  # rounds over which the chart follows a drift
+CLIP = 5.0  # deviations; no one value moves the chart by more
 CAUTION = 20.0
 COARSEST = 0.01  # of a feature's mean: a step up to this size may be just the sensor's last digit
 CORRELATED = 48  # features; more are taken to be independent, which keeps the state small
@@ -34,11 +34,11 @@ def numbers_in(x: Reading, names: Sequence[str]) -> list[float]:
 
 
 def published(z: float) -> float:
-    """To a tenth of a deviation: finer figures would tell more about the reading."""
-    return round(10 * min(MOST_UNUSUAL, max(0.0, z))) / 10
+    """In whole deviations, and in doublings from 8. A finer figure would give a lone sensor's reading away."""
+    return min(MOST_UNUSUAL, float(max(0, math.floor(z)) if z < 8 else 2 ** math.floor(math.log2(min(z, 128)))))
 
 
-class Baseline:
+class ControlChart:
     """Models the usual readings as one normal distribution. Values are in the order of `names`."""
 
     def __init__(self, names: Sequence[str]) -> None:
