@@ -39,6 +39,14 @@ class _HomeAssistantTable(ServerTable, frozen=True):
     discovery: bool = True
 
 
+class Review(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`[review]`: the daily notification that leads to the review."""
+
+    phones: tuple[str, ...]
+    url: str  # of the review, as a phone reaches it
+    at: str = "19:00"  # local time
+
+
 class _File(ProgramFile):
     """Holds the keys at the top of the file."""
 
@@ -48,6 +56,7 @@ class _File(ProgramFile):
     web_token_env: str | None = None
     web_hosts: tuple[str, ...] = ()
     home_assistant: bool | _HomeAssistantTable = False
+    review: Review | None = None
     task: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
@@ -79,6 +88,7 @@ class Config:
     plcs: dict[str, PlcSettings] = field(default_factory=dict)  # by task
     home_assistant_server: Server | None = None
     pinned_availability: str | None = None  # the hub keeps its topic while it runs, whichever task is first
+    review: Review | None = None
 
     @property
     def availability(self) -> str:
@@ -118,6 +128,8 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
         tasks: dict[str, TaskSettings] = {}
         plcs = {}
         discovery, server = _home_assistant(file, folder)
+        with inside("review"):
+            review = file.review and _check_review(file.review, server)
         for written, template in file.task.items():
             with inside(f"task.{written}"):
                 file.refuse_inside(template)
@@ -144,7 +156,19 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
         tasks = {name: settings for name, settings in tasks.items() if name in only or not only}
         broker, web = file.find_broker(folder), _web(file, folder)
         plcs = {name: plc for name, plc in plcs.items() if name in tasks}
-        return Config(broker, file.prefix, path, file.find_state(folder), tasks, web, discovery, table, plcs, server)
+        return Config(
+            broker,
+            file.prefix,
+            path,
+            file.find_state(folder),
+            tasks,
+            web,
+            discovery,
+            table,
+            plcs,
+            server,
+            review=review,
+        )
 
 
 def parse_task(table: object, folder: Path = Path()) -> TaskSettings:
@@ -261,6 +285,17 @@ def _notify_service(phone: str) -> str:
     if not re.fullmatch(r"(notify\.)?[a-z0-9_]+", phone):
         raise ValueError(f'{phone!r:.60} is not a notify action; write one such as "mobile_app_pixel_7"')
     return phone.removeprefix("notify.")
+
+
+def _check_review(review: Review, server: Server | None) -> Review:
+    if not server:
+        raise SettingError("phones", NO_TABLE)
+    if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", review.at):
+        raise SettingError("at", f'{review.at!r:.60} is not a time of day; write it like "19:00"')
+    if not review.url.startswith(("http://", "https://", "/")):
+        raise SettingError("url", 'is not an address; write it like "http://pi.local:8080/review"')
+    with inside("phones"):
+        return Review(tuple(map(_notify_service, review.phones)), review.url, review.at.zfill(5))
 
 
 def _home_assistant(file: _File, folder: Path) -> tuple[bool, Server | None]:

@@ -13,7 +13,7 @@ from hb_runtime.store import readers, state_files
 from protocol.errors import Displaced
 
 from .config import Config
-from .outlets import home_assistant_link
+from .outlets import home_assistant_link, review_notice
 from .outlets.home_assistant import HomeAssistant
 from .outlets.plc import PlcOutlet
 from .running.task_runner import SHOW_AFTER, TaskRunner
@@ -69,6 +69,8 @@ def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthM
     nodes.append(ReaderWatch(config, runners.values(), env))
     linked = [runners[name] for name, task in config.tasks.items() if task.teaching.needs_home_assistant]
     nodes += env.part("home assistant", linked, partial(home_assistant_link.connect, config, runners))
+    reviewed = config.review, list(config.tasks), config.home_assistant_server
+    nodes += env.part("review", reviewed, partial(review_notice.connect, config))
     if config.plcs:
         plcs.start(runners)
         nodes.append(plcs)

@@ -3,8 +3,9 @@
 import re
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from aggregator.outlets.home_assistant import node_of
@@ -127,6 +128,14 @@ class Sources:
             with suppress(Unavailable), Client(self._asked) as client:
                 return client.phones()
         return []
+
+    def history(self, entities: Iterable[str], start: float, end: float) -> dict[str, list[tuple[float, str]]]:
+        """Like `phones`, it may wait for Home Assistant, and is empty if that is away."""
+        self._ask_home_assistant()
+        if self._asked and not self._problem:
+            with suppress(Unavailable), Client(self._asked) as client:
+                return {id: [*takewhile(lambda row: row[0] <= end, client.history(id, start))] for id in entities}
+        return {}
 
     def last_heard(self, sensors: Sequence[Listener]) -> Messages:
         return [(each.sensor.mqtt or "", each.payload) for each in self._topics.heard if each.sensor in sensors]

@@ -65,6 +65,23 @@ class NewTasks(Struct, forbid_unknown_fields=True):
         return {"done": made if hub.running.health.linked else f"{made} {NO_BROKER}"}
 
 
+class SetReview(Struct, forbid_unknown_fields=True):
+    """Sets the daily notification, or with no phones ends it."""
+
+    at: str
+    phones: list[str]
+    url: str
+
+    def make(self, hub: Hub) -> dict[str, Any]:
+        review = {"at": self.at, "phones": self.phones, "url": self.url}
+        hub.change(
+            lambda draft: draft.gateway.update(review=review) if self.phones else draft.gateway.pop("review", None)
+        )
+        return {
+            "done": f"It comes at {self.at}, on days with questions." if self.phones else "No notification is sent."
+        }
+
+
 class _Change(Struct, tag_field="change", forbid_unknown_fields=True):
     """The base of the changes to one task. `make` raises Failure, or says what was done."""
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from aggregator import presets
+from aggregator.config import Review
 from aggregator.web.api import as_json
 from aggregator.web.gateway import Gateway
 from aggregator.web.pages import Pages
@@ -25,10 +27,11 @@ from hb_hub.hub import Hub
 from hb_hub.sensors import LISTENING, Listener
 from hb_hub.sources import Sources, describe
 from hb_hub.starting_points import STARTING_POINTS
+from hb_hub.traces import own_traces
 from hb_hub.words import OPTIONS
 from hb_runtime.errors import BadInput, Failure
 
-from .changes import Change, HistoryOf, NewTask, NewTasks
+from .changes import Change, HistoryOf, NewTask, NewTasks, SetReview
 
 STATIC = Path(__file__).with_name("static")
 BUDGETS = ("3/day", "5/day", "10/day", "20/day", "50/day")  # to choose from
@@ -44,6 +47,7 @@ def routes(hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages
         learning=lambda: [task for task, share in hub.progress.copy().items() if isinstance(share, float)],
         has_entities=configs.agents.home_assistant_server is not None,
     )
+    gateway.own_traces = partial(own_traces, configs, sources)
     own = _Routes(hub, configs, sources, gateway, pages)
     return [
         Mount(f"/{static}", StaticFiles(directory=STATIC)),
@@ -53,6 +57,8 @@ def routes(hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages
         Route("/api/hub/proposals", own.propose),
         Route("/api/hub/house", own.taking(NewTasks, lambda wanted: wanted.create(hub)), methods=["POST"]),
         Route("/tasks/{task}/settings", own.settings),
+        Route("/notification", own.notification),
+        Route("/api/hub/review", own.taking(SetReview, lambda wanted: wanted.make(hub)), methods=["POST"]),
         Route("/api/hub/sources", own.search),
         Route("/api/hub/progress", lambda _: as_json(dict(hub.progress))),
         Route("/api/hub/history", own.taking(HistoryOf, own.history), methods=["POST"]),
@@ -72,6 +78,11 @@ class _Routes:
 
     async def house(self, request: Request) -> Response:
         return self._pages.plain(request, "house")
+
+    async def notification(self, request: Request) -> Response:
+        review = self._configs.gateway.review or Review((), "")
+        phones = sorted({*review.phones, *await anyio.to_thread.run_sync(self._sources.phones)})
+        return self._pages.plain(request, "notification", review=review, phones=phones)
 
     async def propose(self, request: Request) -> Response:
         start = "room" if request.query_params.get("start") == "room" else "appliance"

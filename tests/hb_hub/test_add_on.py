@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -84,6 +85,18 @@ def test_a_task_is_made_and_taught_inside_home_assistants_frame(page, add_on, ho
     frame.get_by_role("button", name="Create the task").click()
     frame.locator("#now").get_by_role("button", name="occupied").click()
     expect(frame.locator("#toast")).to_contain_text("Learnt “occupied”")
+
+    phone = home_assistant.add_phone("pixel_7")
+    frame.get_by_role("link", name="Tasks").click()
+    frame.get_by_role("link", name="Review").first.click()
+    frame.get_by_role("link", name="Get one notification a day").click()
+    frame.get_by_label("At", exact=True).fill("20:30"), frame.get_by_label("pixel 7").check()
+    frame.get_by_role("button", name="Save").click()
+    expect(frame.get_by_role("link", name="Daily notification at 20:30")).to_be_visible()
+    review = tomllib.loads((add_on.folder / "gateway.toml").read_text())["review"]
+    assert review == {"at": "20:30", "phones": [phone], "url": "/panel#review"}
+    page.goto("about:blank"), page.goto(f"http://{add_on.supervisor.host}{review['url']}")
+    expect(frame.locator("#review")).to_be_visible()
 
     restored = programs.folder / "restored"
     add_on.run_inside(MANIFEST["backup_pre"])

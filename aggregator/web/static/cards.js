@@ -54,5 +54,5 @@ export function focusCard(card) {
 
 export function stepCard(by) {
   const cards = [...document.querySelectorAll("#review .question")];
-  focusCard(cards[cards.indexOf(currentCard()) + by]);
+  focusCard(document.activeElement.closest(".question") ? cards[cards.indexOf(currentCard()) + by] : currentCard());
 }

@@ -28,3 +28,8 @@ for (const line of document.querySelectorAll("[data-learning]")) {
   const ended = followLearning(line.dataset.learning, line).then(({ done }) => done, (error) => error.message);
   ended.then((text) => (line.textContent = text));
 }
+
+if (top !== self && top.location.hash === "#review") {
+  top.history.replaceState(top.history.state, "", top.location.pathname);
+  location.replace(`${document.body.dataset.root}review`);
+}
