@@ -5,12 +5,19 @@ from typing import Any
 
 Table = dict[str, Any]
 
-_AT_HOME: Table = {"every": "1m", "budget": "10/day", "teaching": {"quiet_hours": "22:00-07:00"}}
+_AT_HOME: Table = {
+    "fuser": "episodes",
+    "clusters": "off",
+    "every": "1m",
+    "budget": "3/day",
+    "spot_checks": 0,
+    "teaching": {"quiet_hours": "22:00-07:00"},
+}
 
 PRESETS: dict[str, Table] = {
-    "appliance": _AT_HOME,
-    "room": _AT_HOME,
-    "home": _AT_HOME,
+    "appliance": {"learner": "appliance"} | _AT_HOME,
+    "room": {"learner": "room"} | _AT_HOME,
+    "home": {"learner": "home"} | _AT_HOME,
     "machine": {"learner": "baseline", "every": "1m", "budget": "10/day", "spot_checks": 0, "clusters": "off"},
     "line": {},
     "paper": {

@@ -145,12 +145,19 @@ class TaskStore(journal.Journal):
         )
         return min(filter(None, sides), key=lambda round: abs(round.wall - wall), default=None)
 
+    def samples_since(self, at: float) -> list[Round]:
+        """About one round a minute, and those with a label."""
+        return self._rounds("WHERE kept IN (?, ?) AND at >= ? ORDER BY at", int(Kept.SAMPLE), int(Kept.LABELLED), at)
+
     def drop_rounds(self, kept: Kept, before: float) -> None:
         old = "SELECT number FROM rounds WHERE kept = ? AND at < ? AND number NOT IN (SELECT id FROM held) LIMIT ?"
         self.db.write(f"DELETE FROM rounds WHERE number IN ({old})", int(kept), before, DROP_AT_ONCE)
 
     def open_questions(self, limit: int) -> list[Round]:
         return self._rounds("WHERE open_until IS NOT NULL ORDER BY number DESC LIMIT ?", limit)[::-1]
+
+    def open_question(self, round: Round) -> None:
+        self._change_round(round.number, why=round.why, open_until=round.open_until, detail=_encode(round.detail))
 
     def close_question(self, number: int, moved_to: int | None = None) -> None:
         self._change_round(number, open_until=None, **({} if moved_to is None else {"moved_to": moved_to}))

@@ -196,7 +196,7 @@ def _features_of(sensors: dict[str, SensorConfig]) -> tuple[Feature, ...]:
     if not sensors:
         raise ValueError('there is none; add one such as sensor.co2 = { mqtt = "desk", field = "co2" }')
     features = tuple(
-        Feature(name + suffix, bounds)
+        Feature(name + suffix, bounds, sensor.options.features.period)
         for name, sensor in sensors.items()
         for suffix, bounds in sensor.options.features.ranges.items()
     )

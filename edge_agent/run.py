@@ -65,8 +65,8 @@ class HistorySaver(IdleNode):
         return [sensor.tracker.habits.silent for sensor in self._readings.sensors]
 
 
-class KeyedNotifier(IdleNode):
-    """Tells an agent of each measurement of its keyed sensors, since a round may be waiting for it."""
+class Notifier(IdleNode):
+    """Tells an agent of each report of its sensors, since a round may be waiting for it, or be worth opening."""
 
     def __init__(self, agent: Agent, topics: dict[Sensor, str | None], env: Environment) -> None:
         """A sensor with a topic is fed on the loop, and the agent is told once all sensors have had the message."""
@@ -104,9 +104,7 @@ def assemble(
         threads = {name: thread_for(rule.python) for name, rule in each.rules.items() if thread_for and rule.python}
         agent = _agent(config, each.task, replace(setup, threads=threads), readings, journal, env)
         nodes += [agent, HistorySaver(readings, journal, env)]
-        keyed = {sensor: each.sensors[sensor.name].topic for sensor in readings.sensors if sensor.settings.keep}
-        if keyed:
-            nodes.append(KeyedNotifier(agent, keyed, env))
+        nodes.append(Notifier(agent, {sensor: each.sensors[sensor.name].topic for sensor in readings.sensors}, env))
     return [*inputs.start(), *nodes]  # inputs come first, so that an agent hears of a value after its sensor has it
 
 
@@ -143,6 +141,7 @@ def _agent(config: Config, task: str, setup: Setup, source: Source, journal: Jou
         draw=env.draw,
         clock=env.now,
         health=health,
+        changes=source.take_events if isinstance(source, Readings) else tuple,
     )
 
 

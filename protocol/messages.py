@@ -5,6 +5,7 @@
       | Hello ------------------------>  |  until welcomed
       | <------------- Forget            |  after a reset of the task; the agent then says hello again
       | <------------- Welcome           |
+      | Changed ---------------------->  |  a sensor's change is worth a round now
       | <------------- Open              |  each round
       | Reply ------------------------>  |
       | <------------- Keep              |  a question is out
@@ -129,6 +130,13 @@ class Traces(Message, tag=8, frozen=True):
     note: Reason = ""  # why there are none
 
 
+class Changed(Message, tag=9, frozen=True):
+    """An agent asks for a round. It says neither which sensor changed, nor to what."""
+
+    session: Number
+    is_event: bool  # a switch has changed, which ends the silence for all agents
+
+
 class RollCall(Message, tag=10, frozen=True):
     """The gateway asks agents to say hello."""
 
@@ -157,6 +165,8 @@ class Open(Message, tag=12, frozen=True):
     clock: Time  # the task's age in budget intervals
     labels: Number  # how many there are
     max_age: Time | None = None  # an older measurement under this key is of an earlier part
+    events: dict[Key, Time] = {}  # when each agent last had one
+    state_since: Time = 0.0  # when the task's state last changed
 
 
 class Keep(Message, tag=13, frozen=True):
@@ -242,6 +252,6 @@ class Reserved(Message, tag=21, frozen=True):
     below: Number
 
 
-FromAgent = Hello | Progress | Reply | Here | Bye | Sensors | Explanation | Traces
+FromAgent = Hello | Changed | Progress | Reply | Here | Bye | Sensors | Explanation | Traces
 ToAgent = RollCall | Welcome | Open | Keep | Labels | Probe | Refused | Forget | Explain | ShowTraces
 BetweenGateways = Claim | Reserved

@@ -78,8 +78,8 @@ class Alarm(Struct, frozen=True, rename={"class_": "class"}):
     conditions: dict[str, AgentCondition] = {}  # by agent
 
 
-class Question(Struct):
-    """The payload of `question`: a request for a round's true class."""
+class Question(Struct, omit_defaults=True):
+    """The payload of `question`: a request for the true class of a round, or of a stretch around it."""
 
     round: int
     time: str
@@ -89,6 +89,8 @@ class Question(Struct):
     classes: tuple[str, ...]
     likeliest: list[str]
     answers: Literal["asked", "now"]  # which moment an answer to it labels
+    start: str | None = field(name="from", default=None)  # of a stretch, all of which an answer labels
+    end: str | None = field(name="to", default=None)
 
 
 class OpenQuestions(Struct):
@@ -223,8 +225,10 @@ def parse_answer(payload: bytes) -> Answer:
         raise BadAnswer('"of" goes with "withdraw" or "stop" alone, as in {"withdraw": true, "of": "a1"}', document)
     if answer.stop and (answer.class_ is not None or answer.withdraw or answer.skip or answer.names_moment):
         raise BadAnswer('"stop" stands alone, as in {"stop": true}', document)
-    if answer.is_span and (answer.round is not None or answer.key or answer.time):
-        raise BadAnswer('a span cannot also have "round", "key" or "time"; start it with "from"', document)
+    if answer.is_span and (
+        answer.key or answer.time or (answer.round is not None and not (answer.start and answer.end))
+    ):
+        raise BadAnswer('a span cannot also have "key" or "time", and with "round" it needs "from" and "to"', document)
     if answer.start and answer.end and answer.length:
         raise BadAnswer('a span has at most two of "from", "to" and "for"', document)
     # Without this, a misspelt "round" would label the present.

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-LEARNER_NAMES = ("adaptive", "baseline", "uniform")  # those that every agent has
+EPISODIC = ("appliance", "room", "home")  # the learners that think in episodes
+LEARNER_NAMES = ("adaptive", "baseline", "uniform", *EPISODIC)  # those that every agent has
 USER_LEARNER = re.compile(r"[A-Za-z]\w*:[A-Za-z]\w*")  # module:Class, with no way to name another folder
 
 
@@ -39,6 +40,8 @@ class TaskSpec(Struct, frozen=True):
     instances: bool = False  # whether the gateway clusters by readings, and so would like to see them
     normal: str | None = None  # the class of the usual round; every other is a fault
     renamed: tuple[str, ...] = ()  # the classes under today's names, if any of those differs
+    every: float = 0.0  # seconds between timed rounds
+    lockstep: bool = False  # each round counts as `every`, whatever the time
 
     def precedence(self, y: int) -> tuple[bool, int]:
         """Orders classes for when rules that always hold disagree: a fault wins, and then the class listed last."""

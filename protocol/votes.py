@@ -14,8 +14,11 @@ WARNING, ALARM = 3.0, 5.0  # a machine's distance from its baseline, in standard
 Reading = Mapping[str, float | str]
 """Feature values by name: finite numbers, or text for a category. A missing feature is left out."""
 
-Event = tuple[str, float | str]
-"""The name of a sensor, and the value to which it changed."""
+Event = tuple[str, float | str, float]
+"""The name of a sensor, the value to which it changed, and when."""
+
+News = Literal["event", "jump", None]
+"""Why a round is worth opening now: a switch has changed, or a number has jumped."""
 
 Share = Annotated[float, Meta(ge=0, le=1.000001)]  # NaN fails both bounds
 
@@ -42,8 +45,8 @@ class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
     exploring: bool
     interval: tuple[Share, Share] | None = None  # under `uniform`: the accuracy of the chosen rule in this cell
     instance: dict[str, float] | None = None  # the reading itself, from an agent that opted into `instances`
-    novelty: Share = 0.0  # under `adaptive`: how unlike every labelled reading this one is
-    change: Share = 0.0  # under `adaptive`: how sharply the readings have just moved
+    novelty: Share = 0.0  # how unlike every labelled reading this one is
+    change: Share = 0.0  # how sharply the readings have just moved
     unusual: Annotated[float, Meta(ge=0, le=MOST_UNUSUAL)] = 0.0  # standard deviations from the agent's usual readings
     alarm: Share = 0.0  # in a task with `normal`: the probability that this round is a fault
     guess: bool = False  # no label and no rule speaks for the likeliest class

@@ -10,6 +10,7 @@ from protocol.errors import BadMessage
 from protocol.messages import Message
 from protocol.topics import Send, Topics
 
+from .changes import Changes
 from .records import Store
 from .settings import TaskSettings
 
@@ -30,6 +31,7 @@ class Context:
     notifies: bool = False  # whether notices are sent as messages
     now: float = 0.0  # the task's running time in seconds, which stands still while the gateway is stopped
     labels: int = 0  # in the label log
+    changes: Changes = field(default_factory=Changes)
     dropped: Counter[str] = field(default_factory=Counter)
 
     @property

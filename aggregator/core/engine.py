@@ -49,6 +49,16 @@ class DecisionEngine:
         self._now, self._quiet = now, False
         self._waking = 0.0  # seconds that the budget has yet to be paid for
 
+    @property
+    def may_ask(self) -> bool:
+        return not (self._quiet or self.paused)
+
+    @property
+    def asks_about_stretches(self) -> bool:
+        """Then no round is asked about as it is decided, but for a spot check."""
+        settings = self._settings
+        return settings.has_episodes and settings.teaching.answers == "asked" and bool(self.budget.per_second)
+
     def set_time(self, now: float, wall: float) -> None:
         """Give the task's running time, and the time of day. In lockstep, only rounds move the time on."""
         if not self._settings.lockstep:
@@ -80,7 +90,7 @@ class DecisionEngine:
 
         `unmeasured` has the agents that lack a measurement of the round's part.
         """
-        may_ask = may_ask and not (self._quiet or self.paused)
+        may_ask = may_ask and self.may_ask
         if not votes:
             why: Why | None = "all" if may_ask and self.budget == "all" else None
             return Verdict(None, None, _why_no_decision(abstained), why, code="no-vote" if abstained else "no-agent")
@@ -136,6 +146,8 @@ class DecisionEngine:
 
     def _is_held_back(self) -> bool:
         per_second = self.budget.per_second
+        if self.asks_about_stretches:
+            return True
         if not (self.open_questions and self._settings.every and per_second):
             return False
         return (self._now - next(reversed(self.open_questions.values()))) * per_second < HOLD_BACK

@@ -11,7 +11,7 @@ from aggregator.asking.budget import Budget
 from aggregator.fusion import FusionSettings
 from protocol import limits
 from protocol.durations import Duration
-from protocol.spec import TaskSpec, UniformSettings
+from protocol.spec import EPISODIC, TaskSpec, UniformSettings
 
 DAY = 86_400
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -136,11 +136,17 @@ class TaskSettings(SettingsTable, frozen=True):
             instances=self.clusters == "instances",
             normal=self.normal and self.first_name(self.normal),
             renamed=self.classes if self.formerly else (),
+            every=float(self.every or 0),
+            lockstep=self.lockstep,
         )
 
     @property
     def has_alarm(self) -> bool:
         return self.preset == "machine"
+
+    @property
+    def has_episodes(self) -> bool:
+        return self.learner in EPISODIC and self.every is not None and not self.lockstep
 
     def first_name(self, name: str) -> str:
         """The name by which models and agents know a class, so that a new name costs them nothing."""

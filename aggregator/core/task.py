@@ -11,7 +11,7 @@ from aggregator.fusion.ensemble import Ensemble
 from hb_maths.model import chance
 from protocol import codec, public
 from protocol.errors import BadMessage, OtherVersion
-from protocol.messages import Bye, Claim, Hello, Here, Progress, Reply, Reserved, RollCall, Sensors, Welcome
+from protocol.messages import Bye, Changed, Claim, Hello, Here, Progress, Reply, Reserved, RollCall, Sensors, Welcome
 from protocol.public import Answer
 from protocol.topics import Topics
 
@@ -28,6 +28,7 @@ from .rounds.controls import AskingControls
 from .rounds.decisions import Decisions
 from .rounds.questions import Questions
 from .rounds.stored_ensemble import StoredEnsemble
+from .rounds.stretch_questions import StretchQuestions
 from .session.election import GatewayElection
 from .session.health import TaskHealth
 from .session.membership import Membership
@@ -58,6 +59,7 @@ class TaskCore:
         self.notices = Notices(context)
         self._alarm = MachineAlarm(context, self._membership.members, self.notices) if settings.has_alarm else None
         self._decisions = Decisions(context, self._membership, self._stored, self._questions, self._alarm)
+        self._stretches = StretchQuestions(context, self._questions)
         self._controls = AskingControls(context, self._engine)
         self._delivery = LabelDelivery(context, self._membership)
         self._answers = AnswerIntake(
@@ -100,7 +102,7 @@ class TaskCore:
 
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
-        due = self._origin + min(self._election.due, self._rounds.due, self._timer, self._save_at) + 1e-6
+        due = self._origin + min(self._election.due, self._rounds.due, self._next_round, self._save_at) + 1e-6
         return min(due, self._origin + min(self.health.due, self._tidy_at) + 1e-6, self._stored.due)
 
     def wake(self, now: float) -> None:
@@ -109,7 +111,7 @@ class TaskCore:
             self._take_up()
         self._rounds.allow_for_stall()
         self._decide_closed(time)
-        if time >= self._timer and (every := self._context.settings.every):
+        if time >= self._next_round and (every := self._context.settings.every):
             self._timer += every * (1 + (time - self._timer) // every)  # rounds missed in a stall are not made up
             self._attempt("the timer", self._open, None)
             self._decide_closed()
@@ -166,6 +168,10 @@ class TaskCore:
             alarm=self._alarm.report() if self._alarm else None,
         )
 
+    @property
+    def _next_round(self) -> float:
+        return min(self._timer, self._context.changes.due) if self._timer < math.inf else math.inf
+
     def _set_time(self, now: float) -> float:
         self._context.now = now - self._origin
         return self._context.now
@@ -198,6 +204,10 @@ class TaskCore:
                 self._delivery.acknowledge(name, message)
                 if isinstance(message, Reply):
                     self._rounds.reply(name, message)
+            case Changed() if (member := self._membership.members.get(name)) and member.session == message.session:
+                self._context.changes.note(name, message, self._context.now)
+                if self._next_round <= self._context.now:
+                    self._open(None)
             case Hello():
                 self._greet(name, message)
             case Here():
@@ -301,6 +311,7 @@ class TaskCore:
                 self._save_at = min(self._save_at, self._context.now + RETRY_EVERY)
             for answer in closed.answers:
                 self._attempt("an answer", self._take, answer, round)
+            self._stretches.after_round()
             self._attempt("a span", self._answers.continue_span, round)
             if self._labeller:
                 self._attempt("answers_from", self._take, self._labeller.answer_for(round), round)

@@ -8,6 +8,7 @@ from .advice import AdviceFuser
 from .base import Fused, Fuser
 from .clusters import Clusters
 from .ensemble import Ensemble
+from .episodes import Episodes
 from .halving import Consistent, Halving
 from .hedge import Hedge
 from .majority import WeightedMajority
@@ -20,6 +21,7 @@ __all__ = ["FUSERS", "ClusterMode", "Ensemble", "Fused", "Fuser", "FusionSetting
 
 FUSERS: dict[str, type[Fuser]] = {
     "stacked-hedge": StackedHedge,
+    "episodes": Episodes,
     "hedge": Hedge,
     "weighted-majority": WeightedMajority,
     "halving": Halving,

@@ -25,6 +25,8 @@ class Fused:
 class Fuser(Model, ABC):
     """The paper's ensemble learner. Classes are indexes into `spec.classes`; agents come and go at any time."""
 
+    tells_guesses = False  # whether it sets `guess` itself
+
     def __init__(self, spec: TaskSpec) -> None:
         self.spec = spec
 

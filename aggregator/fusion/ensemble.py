@@ -26,7 +26,7 @@ class Ensemble(Model):
         heard, clusters_memo = self.clusters.filter(votes)
         fused, fuser_memo = self.fuser.fuse(heard)
         self.clusters.share(fused.weights)
-        if fused.choice not in self._labelled:
+        if fused.choice not in self._labelled and not self.fuser.tells_guesses:
             self._prefer_taught(fused, votes)
         if self._spec.normal is not None:
             raise_alarm(fused, votes, self._spec.classes.index(self._spec.normal))

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from protocol import codec, limits
 from protocol.errors import BadMessage, Displaced
 from protocol.messages import (
     Bye,
+    Changed,
     Explain,
     Forget,
     Hello,
@@ -33,6 +34,7 @@ from protocol.messages import (
 )
 from protocol.release import RELEASE
 from protocol.topics import Send, Topics
+from protocol.votes import Event
 
 from .background_rules import Calls
 from .explainer import Explainer
@@ -81,6 +83,7 @@ class Agent:
         draw: Callable[[], int],
         clock: Callable[[], float],
         health: Look | None = None,
+        changes: Callable[[], Sequence[Event]] = tuple,
     ) -> None:
         self._name, self._task, self._will, self._only_when = setup.name, topics.task, will, setup.only_when
         self._source, self._send, self._topic = source, send, topics.from_agent(setup.name)
@@ -95,7 +98,7 @@ class Agent:
         self._offset = self._offset_at = 0.0  # this clock minus the gateway's, over the quickest delivery so far
         self._waiting: dict[int, tuple[Open, float]] = {}  # rounds that wait for a keyed measurement, and until when
         self._sampled: list[_Sampled] = []
-        self._look_at = 0.0
+        self._look_at, self._changes = 0.0, changes
         self._hello_at, self._hello_in = math.inf, HELLO_EVERY[0]
         self._save_at = math.inf
         self.dropped: Counter[str] = Counter()
@@ -121,7 +124,10 @@ class Agent:
         self._hello_at = math.inf
 
     def measured(self, now: float) -> None:
-        """The source has news, which a waiting round may want."""
+        """The source has news, which a waiting round may want, or which is worth a round of its own."""
+        hears = self._learner.hears_changes and self._hello_at == math.inf
+        if hears and (news := self._learner.notice(self._in_task_time(self._changes()))):
+            self._say(Changed(self._session, news == "event"))
         for opening, give_up in list(self._waiting.values()):
             self._reply(opening, give_up, now)
 
@@ -261,7 +267,7 @@ class Agent:
             sample = sample._replace(reading={}, reason=reason)
         if sample.pending and now < give_up:
             self._waiting[opening.round] = opening, give_up
-        elif sample.reading:
+        elif sample.reading or (self._learner.hears_changes and not self._only_when):  # silence may have a meaning
             self._sampled.append(_Sampled(opening, sample, self._learner.rules.start(sample.reading), give_up))
             self._vote_when_ruled(now)
         else:
@@ -279,13 +285,16 @@ class Agent:
                 return
             del self._sampled[0]
             opening, sample, opinions = first.opening, first.sample, self._learner.rules.finish(first.calls)
-            vote, memo = self._learner.vote(opening, sample.reading, sample.events, opinions)
+            vote, memo = self._learner.vote(opening, sample.reading, self._in_task_time(sample.events), opinions)
             if not self._has_stalled(first.give_up, now):  # the reading was taken in time, and is kept in any case
                 self._say(
                     Reply(*self._progress(), opening.round, vote, "", self.labels_pending, sample.measured_ago is None)
                 )
             self._learner.remember(opening, sample.reading, memo, opinions)
             self._save_at = min(self._save_at, now + (SAVE_EVERY if opening.key is None else SAVE_PART))
+
+    def _in_task_time(self, events: Sequence[Event]) -> list[Event]:
+        return [(name, value, time - self._offset) for name, value, time in events]
 
     def _has_stalled(self, give_up: float, now: float) -> bool:
         """Whether a round has waited here for a whole deadline longer than it should."""

@@ -14,8 +14,8 @@ from hb_maths.checkpoints import CheckpointedModel, Storage, memo_for
 from hb_maths.model import Memo, Plain
 from protocol import limits
 from protocol.messages import Label, Open, Welcome
-from protocol.spec import TaskSpec
-from protocol.votes import Event, Reading, Vote
+from protocol.spec import EPISODIC, TaskSpec
+from protocol.votes import Event, News, Reading, Vote
 
 from .background_rules import BackgroundRules, Opinions
 from .voter import Setup, Voter
@@ -114,7 +114,8 @@ class StoredLearner:
                 self._checkpointed.save()
             spec = self._spec = welcome.spec
             uniform = msgspec.structs.asdict(spec.uniform)
-            shape = (spec.learner, spec.classes, uniform, tuple(self._setup.features), list(self._setup.rules))
+            features = [{"name": each.name, "range": each.range} for each in self._setup.features]
+            shape = (spec.learner, spec.classes, uniform, features, list(self._setup.rules))
             self._layout = zlib.crc32(msgspec.json.encode(shape))
             build = self._voter.new_learner
             self._checkpointed = CheckpointedModel(self._journal, spec.learner, build, self._teach, self._clock)
@@ -131,6 +132,14 @@ class StoredLearner:
         if self.standing.applied >= opening.labels:  # otherwise a label for an old reading may be on its way
             self._safe_before = opening.time - GRACE
         return True
+
+    @property
+    def hears_changes(self) -> bool:
+        """Whether the learner wants each change of a sensor at once, as it may ask for a round."""
+        return self._joined and self._spec.learner in EPISODIC and not self._spec.lockstep
+
+    def notice(self, events: Sequence[Event]) -> News:
+        return self._checkpointed.model.notice(events)
 
     def vote(self, opening: Open, reading: Reading, events: Sequence[Event], opinions: Opinions) -> tuple[Vote, Memo]:
         self.rules.recall(reading, opinions)

@@ -25,6 +25,7 @@ class FeatureSettings:
     since: Condition | None = None
     keep: int | None = None  # measurements, for a sensor that keeps them by a part's key and not through time
     missing: tuple[Value | bool, ...] = ()  # what the device says when it has no value
+    period: float = 0.0  # of a clock
     health: bool = True  # whether it is watched, and its value ends when it is found dead
     vouched_for: bool = False  # its source says when it is unavailable, so silence means no change
     decimal: Mark | None = None

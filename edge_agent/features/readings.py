@@ -86,9 +86,13 @@ class Readings:
                 sensor.tracker.habits = msgspec.convert(habits, Habits)
                 sensor.tracker.heard = now - max(0.0, wall - heard)
 
-    def _take_events(self, key: str | None, pending: bool) -> Sequence[Event]:
+    def take_events(self) -> list[Event]:
+        """The changes that no sample or earlier call has had, oldest first."""
         changes = sorted((*change, sensor.name) for sensor in self.sensors for change in sensor.take_changes())
-        events = self._waiting.pop(key, []) + [(name, value) for _, _, value, name in changes]
+        return [(name, value, time) for time, _, value, name in changes]
+
+    def _take_events(self, key: str | None, pending: bool) -> Sequence[Event]:
+        events = self._waiting.pop(key, []) + self.take_events()
         if pending and events:
             self._waiting[key] = events
             if len(self._waiting) > WAITING_KEPT:

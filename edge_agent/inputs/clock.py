@@ -16,7 +16,8 @@ class ClockOptions(Options, kw_only=True, frozen=True):
 
     @property
     def features(self) -> FeatureSettings:
-        return FeatureSettings(self.range or (0.0, 24.0 if self.clock == "hour" else 6.0))
+        last, period = (24.0, 24.0) if self.clock == "hour" else (6.0, 7.0)
+        return FeatureSettings(self.range or (0.0, last), period=period)
 
     def value_at(self, wall: float) -> float:
         local = datetime.fromtimestamp(wall)

@@ -54,7 +54,7 @@ class Adaptive(Learner):
         self._no_idea = Opinion([[1 / len(spec.classes)] * len(spec.classes)] * len(RULES), 1.0, None)
 
     def notice(self, events: Sequence[Event]) -> None:
-        self._views.events.notice(events)
+        self._views.events.notice(event[:2] for event in events)
 
     def predict(self, x: Reading, clock: float = 0.0) -> tuple[Vote, Memo]:
         values = numbers_in(x, self._names)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hb_maths.model import Memo, Model, Probs
 from protocol.messages import Baseline, Open
 from protocol.spec import TaskSpec
-from protocol.votes import Event, Reading, Vote
+from protocol.votes import Event, News, Reading, Vote
 
 GivenRule = Callable[[Reading], Probs | None]
 """A rule from the user, which does not learn. It never raises; None means that it has nothing to say."""
@@ -19,6 +19,7 @@ class Feature:
 
     name: str
     range: tuple[float, float] | None = None  # declared by the user; otherwise learnt
+    period: float = 0.0  # of a clock, which comes round again
 
 
 class Learner(Model, ABC):
@@ -57,8 +58,9 @@ class Learner(Model, ABC):
     def attend(self, opening: Open) -> None:
         """Hear the time of the next round, and what else the gateway says of it. It may change `seen` only."""
 
-    def notice(self, events: Sequence[Event]) -> None:
-        """Hear how the sensors changed since the last round, just before `predict`. It may change `seen` only."""
+    def notice(self, events: Sequence[Event]) -> News:
+        """Hear how the sensors changed, and say if that is worth a round now. It may change `seen` only."""
+        return None
 
     def asked(self, x: Reading, memo: Memo | None) -> None:
         """Note that a question about this round has gone out. It may change `seen` only."""

@@ -15,7 +15,6 @@ import msgspec
 from msgspec import Struct
 
 from hb_maths.model import Plain
-from protocol.votes import Event
 
 from .feature_stats import Scale
 
@@ -84,7 +83,7 @@ class EventOrder:
         self.last: str | None = None
         self._busy = 0.0  # the share of rounds with an event
 
-    def notice(self, values: Iterable[Event]) -> None:
+    def notice(self, values: Iterable[tuple[str, float | str]]) -> None:
         """Values since the last round, oldest first."""
         for name, value in values:
             if (switch := self._switches.get(name)) and switch.report(value, self.round + 1):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hb_maths.model import Memo, Plain, Probs
-from protocol.votes import Event, Reading
+from protocol.votes import Reading
 
 from .events import EventOrder
 from .feature_stats import VIEWS, FeatureStats, Scale
@@ -39,7 +39,7 @@ class Views:
     def see(self, x: Reading, values: list[float]) -> tuple[Memo, float]:
         """A round's memo, and how sharply the readings have just changed, from 0 to 1."""
         row: list[float] = []
-        reported: list[Event] = []
+        reported: list[tuple[str, float | str]] = []
         jumps = []
         for (name, stats), value in zip(self._stats.items(), values, strict=True):
             if value == value:

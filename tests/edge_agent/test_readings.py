@@ -223,7 +223,8 @@ def test_a_round_gets_the_changes_since_the_round_before_in_order():
     for now, message in [(1, {"c": 1}), (2, {"b": "x"}), (2, {"a": 1}), (3, {"a": 1}), (4, {"a": None}), (5, {"a": 1})]:
         bench.send(now, message)
     bench.send(8, {"b": "shut"})
-    assert bench.readings.sample(None, 9).events == (("c", 1), ("b", "x"), ("a", 1), ("c", 0), ("b", "shut"))
+    in_order = ("c", 1, 1), ("b", "x", 2), ("a", 1, 2), ("c", 0, 6), ("b", "shut", 8)
+    assert bench.readings.sample(None, 9).events == in_order
     assert bench.readings.sample(None, 10).events == ()
 
 
@@ -233,7 +234,7 @@ def test_a_restless_sensor_does_not_crowd_out_the_changes_of_others():
     for watts in range(1000):
         bench.send(1, {"watts": watts})
     events = bench.readings.sample(None, 2).events
-    assert (events[0], events[-1], len(events)) == (("door", 1), ("watts", 999), 65)
+    assert (events[0][:2], events[-1][:2], len(events)) == (("door", 1), ("watts", 999), 65)
 
 
 def test_a_round_that_waits_for_a_measurement_keeps_its_changes():
@@ -242,7 +243,7 @@ def test_a_round_that_waits_for_a_measurement_keeps_its_changes():
     assert bench.readings.sample("17", 1).pending
     assert bench.readings.sample("18", 1).events == ()
     bench.send(2, {"id": 17, "w": 5})
-    assert bench.readings.sample("17", 2)[:4] == ({"door": 1, "w": 5}, "", False, (("door", 1),))
+    assert bench.readings.sample("17", 2)[:4] == ({"door": 1, "w": 5}, "", False, (("door", 1, 0),))
 
 
 ALL_SORTS = """

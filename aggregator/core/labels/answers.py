@@ -1,7 +1,8 @@
 """Which round an answer is about, or why it is refused."""
 
+import dataclasses
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -115,12 +116,21 @@ class AnswerResolver:
             raise self._missing(answer)
         if answer.skip:
             return Placement([round], "skipped")
+        if answer.is_span or (round.detail.stretch and not answer.past):
+            return self._stretch(answer, round)
         asks_about_now = round.why and self._context.settings.teaching.answers == "now"
         if answer.past or not asks_about_now or (round.open_until is None and store.label_of(round.number)):
             return self._teachable(answer, round)
         if round.moved_to is not None or answer.withdraw:  # the same question is answered again
             return self._teachable(answer, store.round(round.moved_to or round.number) or round)
         return self._now(answer, decided, round)
+
+    def _stretch(self, answer: Answer, question: Round) -> Placement:
+        """The stretch that was asked about, unless the answer gives other edges."""
+        if not answer.is_span and question.detail.stretch:
+            start, end = (datetime.fromtimestamp(edge, UTC) for edge in question.detail.stretch)
+            answer = replace(answer, start=start, end=end)
+        return dataclasses.replace(self._spans.resolve(answer, None), now_question=question)
 
     def _now(self, answer: Answer, decided: Round | None, now_question: Round | None) -> Placement | Wait:
         """In a timed task the present gets a round of its own, as the sensors may have changed since the latest."""

@@ -21,7 +21,7 @@ class Placement:
 
     rounds: Sequence[Round]
     outcome: Outcome = "repeated"  # stands if no label is new
-    now_question: Round | None = None  # a question that it answers by labelling a later round
+    now_question: Round | None = None  # a question that it answers by labelling other rounds
     span: RunningSpan | None = None  # takes the place of the one that is running
     takes_back: str | None = None  # the id of an earlier answer, which was about these rounds
     reopens: Sequence[Round] = ()  # questions that the earlier answer had closed
@@ -76,7 +76,7 @@ def commit(
             for number in closed:
                 store.close_question(number)
             if question:
-                store.close_question(question.number, moved_to=rounds[0].number)
+                store.close_question(question.number, moved_to=rounds[0].number if rounds else None)
             if placement.span:
                 placement.span.save(store)
             if placement.takes_back is not None:
@@ -132,5 +132,5 @@ def _warnings(placement: Placement, done: Committed, labels: int) -> Iterator[st
 def _receipt(answer: Answer, placement: Placement) -> Receipt:
     rounds = placement.rounds
     if answer.is_span or answer.stop or len(rounds) != 1:
-        return Receipt(True, placement.outcome, rounds=[round.number for round in rounds], id=answer.id)
+        return Receipt(True, placement.outcome, answer.round, [round.number for round in rounds], id=answer.id)
     return Receipt(True, placement.outcome, rounds[0].number, key=rounds[0].key, id=answer.id)

@@ -14,6 +14,8 @@ from protocol.public import Answer, AnswerId, timestamp
 from .log import Placement
 
 SPAN_LABELS = 10  # at most, from one span; its rounds are too much alike to deserve more
+EPISODE_LABELS = 24  # the same for a learner of episodes, which weighs a stretch as a whole
+LOOSE_EDGE = 180.0  # seconds by which a remembered start or end may be off
 CLOCK_SKEW = 30.0  # seconds by which the clock of whoever answers may differ
 JITTER = 1.0  # seconds by which running time and the wall clock may seem to part, without either being wrong
 
@@ -82,7 +84,7 @@ class Spans:
             start, end = answer.span(given or wall)
         except (ValueError, OverflowError, OSError) as error:
             raise BadMessage("malformed", str(error)) from error
-        times = [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
+        times = self._times(start, end)
         rounds = self._rounds(start, end, [] if answer.withdraw else [time for time in times if time <= wall])
         if end > wall and not answer.withdraw:
             ahead = [context.now + time - wall for time in times if time > wall]
@@ -120,6 +122,14 @@ class Spans:
         self._span = replace(span, times=[time for time in span.times if time > decided.at])
         self._span.save(store)
         return span if store.label_of(decided.number) is None else None
+
+    def _times(self, start: float, end: float) -> list[float]:
+        """Those to label. Of an episode, most are near its start, where it is hardest to tell from the one before."""
+        if not self._context.settings.has_episodes:
+            return [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
+        loose = min(LOOSE_EDGE, (end - start) / 4) if end < self._context.wall() + CLOCK_SKEW else 0.0
+        shares = (((at + 0.5) / EPISODE_LABELS) ** 1.5 for at in range(EPISODE_LABELS))
+        return [start + loose + (end - start - 2 * loose) * share for share in shares]
 
     def _rounds(self, start: float, end: float, times: list[float]) -> list[Round]:
         """The nearest to each of `times`, and all whose label stands."""

@@ -75,7 +75,9 @@ class VoteCollector:
                 min(max(AN_HOUR, UNTHINNED * (context.settings.every or 0)), teaching.keep_timed),
             )
         number, now = self.numbers.take(), context.now
-        context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, context.labels, self._max_age(key)))
+        known = context.labels, self._max_age(key), context.changes.events, context.changes.state_since
+        context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, *known))
+        context.changes.opened(now)
         deadline = self._deadlines[number] = now + context.settings.deadline
         if len(self._deadlines) > REMEMBERED + len(self.open):
             del self._deadlines[next(iter(self._deadlines))]

@@ -31,6 +31,7 @@ class Debouncer:
             self._doubted_since = now
         if urgent or self.state is None or now - self._doubted_since >= (settings.output.hold or 0):
             self.state, self._doubted_since = backed, None
+            self._context.changes.state_since = now
             self.announce()
             if backed and backed != self._last_class:
                 self._tell_of_change(backed)

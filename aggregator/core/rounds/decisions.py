@@ -59,6 +59,9 @@ class Decisions:
                 for agent, vote in votes.items()
             }
             detail.unusual = max(vote.unusual for vote in votes.values())
+            if context.settings.has_episodes:
+                detail.event = max(context.changes.events.values(), default=0.0)
+                detail.novelty = max(vote.novelty for vote in votes.values())
             confidence = detail.probs[fused.choice] if verdict.class_ else max(detail.probs)
         self.count += 1
         round = Round(

@@ -1,7 +1,6 @@
 """The questions that are open, in the store and on the topics."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from aggregator.core.context import Context
 from aggregator.core.engine import DecisionEngine
@@ -51,7 +50,7 @@ class Questions:
 
     def expire(self) -> None:
         now = self._context.now
-        expired = [round.number for round in takewhile(lambda each: (each.open_until or 0) < now, self.open.values())]
+        expired = [number for number, round in self.open.items() if (round.open_until or 0) < now]
         for number in expired:
             self._context.store.close_question(number)
         self.closed(expired)
@@ -67,4 +66,11 @@ def question_of(round: Round, settings: TaskSettings) -> Question:
     odds = dict(zip(round.detail.classes, round.detail.probs, strict=False))
     likeliest = sorted(classes, key=lambda name: -odds.get(name, 0.0))
     time, why = public.timestamp(round.wall), round.why or "all"
-    return Question(round.number, time, round.key, why, round.decision, classes, likeliest, settings.teaching.answers)
+    question = Question(
+        round.number, time, round.key, why, round.decision, classes, likeliest, settings.teaching.answers
+    )
+    if round.detail.stretch:
+        question.start, question.end = map(public.timestamp, round.detail.stretch)
+        if round.decision and (guess := round.detail.classes[round.detail.guess]) in classes:
+            question.guess, question.likeliest = guess, sorted(likeliest, key=guess.__ne__)
+    return question

@@ -11,6 +11,7 @@ from protocol.spec import TaskSpec
 
 CLASSES = ("empty", "occupied")
 FEATURES = ["co2", "door", "room temp"]
+FOR_SEPARATE_ROUNDS = ["adaptive", "uniform"]  # here no round follows from the one before
 
 
 def threshold(when, then="occupied", **more):
@@ -121,7 +122,7 @@ def play(kind, rules, truth, count):
     return right
 
 
-@pytest.mark.parametrize("kind", LEARNERS)
+@pytest.mark.parametrize("kind", FOR_SEPARATE_ROUNDS)
 def test_a_good_rule_is_right_from_the_first_round_beside_a_broken_one(kind):
     rules = {"stuffy": threshold("co2 > 730"), "broken": BROKEN["raises"]}
     right = play(kind, rules, lambda co2: co2 > 730, 100)
@@ -130,7 +131,7 @@ def test_a_good_rule_is_right_from_the_first_round_beside_a_broken_one(kind):
     assert sum(play(kind, {}, lambda co2: co2 > 730, 100)) < sum(right)
 
 
-@pytest.mark.parametrize("kind", LEARNERS)
+@pytest.mark.parametrize("kind", FOR_SEPARATE_ROUNDS)
 def test_it_learns_where_each_rule_is_right(kind):
     """The class flips too fast for any cell to follow, and each rule knows it in one half of the range only."""
 

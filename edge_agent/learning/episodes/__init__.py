@@ -1,0 +1,7 @@
+"""The learners of the presets `home`, `room` and `appliance`. docs/episodes.md explains them."""
+
+from .appliance import Appliance
+from .home import Home
+from .room import Room
+
+__all__ = ["Appliance", "Home", "Room"]

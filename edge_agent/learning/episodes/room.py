@@ -1,0 +1,48 @@
+"""What everybody knows of a room: motion means that someone is in, and people make its readings rise and move."""
+
+from hb_maths.model import Probs
+from protocol.votes import Reading
+
+from .design import Design, Sizes
+from .examples import Example
+from .home import Home
+from .tracks import MINUTE
+
+HOLD = 5 * MINUTE  # after the last motion, when the room is as likely empty as not, until labels say otherwise
+MOTION, SHUT_IN = 2.0, 4.0  # the deviations of those two terms' weights, in log odds
+SURE = 4.0  # the log odds for an occupied room during motion, and against it long after
+RISE = 1.3, 2.0, 2.0  # the weights of the level, the trend and the restlessness, shared among the numbers
+
+
+class Room(Home):
+    """The first class is the empty room, and the others have someone in it."""
+
+    sizes = Sizes(level=0.3, clock=0.7)
+
+    def _own_terms(self, x: Reading, seconds: float) -> dict[str, float]:
+        """Whoever moves behind a shut door is still in, however long they sit still. Labels tell if that holds here."""
+        history = self._history
+        switches = [each for name, each in history.switches.items() if name in x and not each.is_effect]
+        if not switches:
+            return {}
+        door, *others = sorted(switches, key=lambda each: each.events)
+        liveliest = (others or [door])[-1]
+        is_held = any(each.value == 1 and (each.on < 0.5 or (each is liveliest and each.events)) for each in switches)
+        last = max(*(each.changed for each in switches), *history.others.values(), history.now - 100 * HOLD)
+        motion = 1.0 if is_held else 1 / (1 + ((history.now - last) / HOLD) ** 3)
+        is_shut_in = (door.value == 1) == (door.on > 0.5) and any(each.raised > door.changed + 5 for each in others)
+        return {"motion": MOTION * (2 * motion - 1), "shut in": SHUT_IN * (1 - motion) * is_shut_in}
+
+    def _known_terms(self) -> list[str]:
+        return ["motion", *super()._known_terms()]
+
+    def _prior(self, design: Design, weights: Probs) -> None:
+        super()._prior(design, weights)
+        weights[design.terms.index("motion") - len(design.terms), 0] = -SURE / MOTION
+        share = 0.3 if self._history.switches else 1.0
+        for at in range(len(RISE) * design.levels):
+            weights[at, 0] = -share * RISE[at // design.levels] / design.levels
+
+    def _guesses(self, example: Example) -> bool:
+        """Numbers say nothing until their usual range has been seen."""
+        return super()._guesses(example) and "motion" not in example.terms and example.time < 60 * MINUTE

@@ -1,0 +1,207 @@
+"""The presets for episodes, through the real gateway and agents on virtual time."""
+
+import random
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+from hb_lab.site import Site
+
+MINUTE, HOUR = 60, 3600
+START = datetime(2031, 5, 6, 8).timestamp()
+
+
+class Place:
+    """A task with a preset, whose sensors each have a topic of their own name."""
+
+    def __init__(self, folder, preset, classes, *agents, start=START):
+        self.site, self.now = Site(folder, start=start), start
+        self.site.gateway(f'[task.job]\nclasses = {classes}\npreset = "{preset}"')
+        for at, sensors in enumerate(agents):
+            lines = "".join(f'sensor.{name} = {{ mqtt = "{name}" }}\n' for name in sensors)
+            self.site.agent(f'[agent.a{at}]\ntask = "job"\n{lines}')
+        self.wait(2)
+
+    @property
+    def state(self):
+        return self.site.last("state")
+
+    @property
+    def changes(self):
+        return [each["class"] for each in self.site.all("change")]
+
+    def wait(self, seconds, **values):
+        for name, value in values.items():
+            self.site.publish(name, value)
+        self.site.run(seconds)
+        self.now += seconds
+
+    def draw(self, minutes, watts):
+        for minute in range(minutes):
+            self.wait(MINUTE, power=round(watts * (1 + minute % 3 / 20), 2))
+
+    def mark(self, seconds, name):
+        start, end = (datetime.fromtimestamp(self.now - ago, UTC).isoformat() for ago in (seconds, 0))
+        self.site.publish("hb/job/answer", {"from": start, "to": end, "class": name})
+        return self.site.last("receipt")
+
+    def close(self):
+        self.site.close()
+
+
+@pytest.fixture
+def place(tmp_path):
+    places = []
+    yield lambda *arguments, **options: places.append(Place(tmp_path, *arguments, **options)) or places[-1]
+    places[-1].close()
+
+
+@pytest.mark.parametrize("agents", [[("power", "door")], [("power",), ("door",)]])
+def test_an_untaught_washer_runs_and_finishes_until_its_door_opens(place, agents):
+    washer = place("appliance", ["ruht", "läuft", "fertig"], *agents)
+    washer.wait(20 * MINUTE, power=0, door="off")
+    assert washer.state == "ruht"
+    washer.draw(10, 2000)
+    washer.wait(2 * MINUTE, power=1)
+    washer.draw(10, 300)
+    assert washer.changes == ["ruht", "läuft"]
+    washer.wait(5 * MINUTE, power=1)
+    assert washer.state == "fertig"
+    washer.wait(1, door="on")
+    assert washer.changes == ["ruht", "läuft", "fertig", "ruht"]
+
+
+def test_a_wash_is_announced_once_through_a_dropout_a_tumble_and_a_restart(place):
+    washer = place("appliance", ["idle", "running", "finished"], ["power"])
+    washer.draw(10, 1)
+    washer.draw(20, 500)
+    washer.draw(10, 1)
+    washer.wait(5 * MINUTE, power="unavailable")
+    assert washer.state == "unknown"
+    washer.draw(3, 1)
+    washer.draw(1, 200)
+    washer.draw(5, 1)
+    assert washer.changes == ["idle", "running", "finished"]
+    washer.close()
+    again = place("appliance", ["idle", "running", "finished"], ["power"], start=washer.now + MINUTE)
+    again.draw(5, 1)
+    assert (again.state, again.changes) == ("finished", [])
+
+
+def test_a_short_draw_is_no_wash(place):
+    washer = place("appliance", ["idle", "running", "finished"], ["power"])
+    washer.draw(20, 1.5)
+    washer.draw(1, 80)
+    washer.draw(10, 1.5)
+    assert (washer.state, "finished" in washer.changes) == ("idle", False)
+
+
+def test_a_room_is_occupied_at_once_and_slow_to_empty(place):
+    room = place("room", ["empty", "occupied"], ["motion"])
+    room.wait(20 * MINUTE + 7, motion="off")
+    assert room.state == "empty"
+    room.wait(0.1, motion="on")
+    assert room.state == "occupied"
+    room.wait(3 * MINUTE, motion="off")
+    assert room.state == "occupied"
+    room.wait(9 * MINUTE)
+    assert room.changes == ["empty", "occupied", "empty"]
+
+
+def test_a_chattering_sensor_opens_few_rounds_and_its_last_change_is_not_lost(place):
+    room = place("room", ["empty", "occupied"], ["motion"])
+    room.wait(MINUTE, motion="off")
+    before = len(room.site.all("decision"))
+    for turn in range(600):
+        room.wait(0.1, motion=["on", "off"][turn % 2])
+    during = len(room.site.all("decision"))
+    assert 5 <= during - before <= 10
+    room.wait(21)
+    assert len(room.site.all("decision")) > during
+
+
+def test_a_lamp_that_follows_the_state_does_not_hold_it(place):
+    room = place("room", ["empty", "occupied"], ["motion", "lux"])
+    room.wait(30 * MINUTE, motion="off", lux=3)
+    for _ in range(4):  # the lamp is switched by hand, and so tells the classes apart perfectly
+        room.wait(2, motion="on")
+        room.wait(MINUTE, lux=250)
+        for _ in range(7):
+            room.wait(2 * MINUTE, motion="off")
+            room.wait(MINUTE, motion="on")
+        room.mark(22 * MINUTE, "occupied")
+        room.wait(50 * MINUTE, motion="off", lux=3)
+        room.mark(50 * MINUTE, "empty")
+    room.wait(2, motion="on")
+    room.wait(MINUTE, lux=250)
+    room.wait(15 * MINUTE, motion="off")
+    assert room.state == "empty"
+
+
+def test_silence_means_nothing_until_labels_say_that_it_does(place):
+    home, draw = place("home", ["away", "home"], ["phone"]), random.Random(0)
+
+    def stay():
+        for _ in range(60):
+            home.wait(30, phone=round(draw.gauss(-68, 6), 1))
+
+    stay()
+    home.mark(30 * MINUTE, "home")
+    home.wait(HOUR)
+    assert home.state == "unknown"
+    home.mark(HOUR, "away")
+    stay()
+    assert home.state == "home"
+    home.wait(20 * MINUTE)
+    assert home.state == "away"
+
+
+def test_the_order_of_events_tells_away_from_asleep_across_agents(place):
+    home = place("home", ["awake", "asleep", "away"], ["kitchen", "front"], ["bedroom"])
+    home.wait(1, kitchen="off", front="off", bedroom="off")
+
+    def potter_and_pass(door, seconds):
+        for sensor in [*["kitchen"] * 8, door]:
+            home.wait(2 * MINUTE)
+            home.wait(20, **{sensor: "on"})
+            home.wait(1, **{sensor: "off"})
+        home.mark(20 * MINUTE, "awake")
+        home.wait(seconds)
+
+    for door, name in [("front", "away"), ("bedroom", "asleep")] * 2:
+        potter_and_pass(door, HOUR)
+        home.mark(HOUR, name)
+    for door, name in [("bedroom", "asleep"), ("front", "away")]:
+        potter_and_pass(door, 20 * MINUTE)
+        assert home.state == name
+
+
+def test_a_question_is_about_a_stretch_that_has_ended_and_its_answer_labels_all_of_it(tmp_path):
+    with closing(Place(tmp_path, "home", ["in", "out"], ["door"])) as home:
+        home.wait(5 * MINUTE, door="off")
+        home.wait(1, door="on")
+        left = home.now
+        home.wait(2 * HOUR, door="off")
+        assert home.site.all("question") == []
+        home.wait(40 * MINUTE, door="on")
+        [question] = home.site.all("question")
+        start, end = (datetime.fromisoformat(question[edge]).timestamp() for edge in ("from", "to"))
+        assert left - MINUTE <= start < left + 2 * MINUTE
+        assert left + 2 * HOUR - 2 * MINUTE < end <= left + 2 * HOUR
+
+        home.site.publish("hb/job/answer", {"round": question["round"], "class": "out"})
+        receipt = home.site.last("receipt")
+        assert (receipt["status"], len(receipt["rounds"]), home.site.last("questions")["open"]) == ("learnt", 24, 0)
+        times = {each["round"]: datetime.fromisoformat(each["time"]).timestamp() for each in home.site.all("decision")}
+        assert all(start + 2 * MINUTE < times[number] < end - 2 * MINUTE for number in receipt["rounds"])
+        home.site.publish("hb/job/answer", {"round": question["round"], "withdraw": True})
+        assert home.site.last("receipt")["rounds"] == receipt["rounds"]
+
+
+def test_what_is_obvious_is_not_asked(place):
+    room = place("room", ["empty", "occupied"], ["motion"])
+    room.wait(HOUR, motion="off")
+    room.mark(HOUR, "empty")
+    room.wait(6 * HOUR)
+    assert (room.state, room.site.all("question")) == ("empty", [])
