@@ -13,6 +13,7 @@ main = Program(
         "why": "aggregator.commands.why:command",
         "watch": "aggregator.commands.watch:command",
         "label": "aggregator.commands.label:command",
+        "alarm": "aggregator.commands.alarm:command",
         "backup": "aggregator.commands.state:backup",
         "export": "aggregator.commands.state:export",
         "reset": "aggregator.commands.state:reset",

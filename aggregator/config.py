@@ -55,6 +55,8 @@ class _File(ProgramFile):
     web_token_file: str | None = None
     web_token_env: str | None = None
     web_hosts: tuple[str, ...] = ()
+    notify_file: str | None = None
+    notify_env: str | None = None
     home_assistant: bool | _HomeAssistantTable = False
     review: Review | None = None
     task: dict[str, Any] = msgspec.field(default_factory=dict)
@@ -87,6 +89,7 @@ class Config:
     table: dict[str, Any] = field(default_factory=dict, repr=False)  # as written; to change it, `parse` an edited copy
     plcs: dict[str, PlcSettings] = field(default_factory=dict)  # by task
     home_assistant_server: Server | None = None
+    notify: str | None = field(default=None, repr=False)  # an Apprise URL
     pinned_availability: str | None = None  # the hub keeps its topic while it runs, whichever task is first
     review: Review | None = None
 
@@ -144,7 +147,7 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
                     if "plc" in settings:
                         with inside("plc"):
                             plcs[name] = convert(settings["plc"], PlcSettings)
-                            plcs[name].check(tasks[name].classes)
+                            plcs[name].check(tasks[name].classes, tasks[name].has_alarm)
         refuse_clashes(plcs)
         for name, task in tasks.items():
             like, state = task.start_from, file.find_state(folder)
@@ -156,18 +159,9 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
         tasks = {name: settings for name, settings in tasks.items() if name in only or not only}
         broker, web = file.find_broker(folder), _web(file, folder)
         plcs = {name: plc for name, plc in plcs.items() if name in tasks}
+        state, notify = file.find_state(folder), secret(file.notify_file, file.notify_env, folder, "notify")
         return Config(
-            broker,
-            file.prefix,
-            path,
-            file.find_state(folder),
-            tasks,
-            web,
-            discovery,
-            table,
-            plcs,
-            server,
-            review=review,
+            broker, file.prefix, path, state, tasks, web, discovery, table, plcs, server, notify, review=review
         )
 
 

@@ -7,7 +7,9 @@ from functools import partial
 
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
+from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Link
+from hb_runtime.mqtt.will import Will
 from hb_runtime.service import Service
 from hb_runtime.store import readers, state_files
 from protocol.errors import Displaced
@@ -15,6 +17,7 @@ from protocol.errors import Displaced
 from .config import Config
 from .outlets import home_assistant_link, review_notice
 from .outlets.home_assistant import HomeAssistant
+from .outlets.notify import Notifier
 from .outlets.plc import PlcOutlet
 from .running.task_runner import SHOW_AFTER, TaskRunner
 from .store import path_of
@@ -49,14 +52,17 @@ def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -
     nodes: list[Node] = []
     for name, settings in config.tasks.items():
         to_plc = env.send if name in config.plcs else None
-        nodes += env.part(("task", name), (settings, to_plc), partial(_task_nodes, config, name, show_after))
+        nodes += env.part(
+            ("task", name), (settings, to_plc, config.notify), partial(_task_nodes, config, name, show_after)
+        )
     return nodes
 
 
 def _task_nodes(config: Config, name: str, show_after: float, env: Environment) -> list[Node]:
     nodes: list[Node] = [TaskRunner(config, name, env, show_after)]
     if config.home_assistant:
-        nodes.append(HomeAssistant(config.topics(name), config.tasks[name].classes, config.availability, env.send))
+        task, topics = config.tasks[name], config.topics(name)
+        nodes.append(HomeAssistant(topics, task.classes, config.availability, env.send, has_alarm=task.has_alarm))
     return nodes
 
 
@@ -74,7 +80,17 @@ def assemble_live(config: Config, env: Environment) -> tuple[list[Node], HealthM
     if config.plcs:
         plcs.start(runners)
         nodes.append(plcs)
+    if config.notify is not None:
+        nodes.append(Notifier(config, runners, env))
+    for task in config.tasks:
+        if (topic := config.topics(task).availability()) != config.availability:  # which the main link looks after
+            env.part(("will", topic), config.broker, partial(_keep_online, config.broker, topic))
     return nodes, HealthMonitor(config.tasks, lambda task: runners[task].report, env.now())
+
+
+def _keep_online(broker: Broker, topic: str, env: Environment) -> list[Node]:
+    env.cleanup.callback(Will(broker, topic).close)
+    return []
 
 
 def run(config: Config) -> None:

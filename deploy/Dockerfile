@@ -5,7 +5,7 @@ COPY . /src
 # Every dependency comes as a wheel, so neither platform needs a compiler.
 RUN python -m venv /opt/hedged-bandits \
     && /opt/hedged-bandits/bin/pip install --no-cache-dir --only-binary=:all: \
-        --constraint /src/deploy/versions.txt "/src[web,modbus,opcua]"
+        --constraint /src/deploy/versions.txt "/src[web,modbus,notify,opcua]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin hb \

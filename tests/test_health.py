@@ -312,5 +312,9 @@ def test_an_unreadable_sensor_costs_one_line_of_the_log_with_the_cause(site, cap
     start(site, 'field = "co2"')
     report(site, [payload] * 8)
     assert sensor(site)["health"] == "unreadable"
-    [line] = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    [line] = [
+        record.getMessage()
+        for record in caplog.records
+        if record.name.startswith("edge_agent") and record.levelname == "WARNING"
+    ]
     assert line.startswith("sensor co2: ") and cause in line

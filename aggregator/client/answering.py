@@ -22,19 +22,19 @@ IN_FLIGHT = 4  # answers; more would hold up the gateway's rounds
 
 
 @contextmanager
-def answering(config: Config, task: str) -> Iterator["Answering"]:
-    """Raises Failure, as do the methods."""
+def answering(config: Config, task: str, by: str | None = None) -> Iterator["Answering"]:
+    """`by` is who answers. Raises Failure, as do the methods."""
     with closing(Link(config.broker, quiet=True)) as link:
         link.filters = [config.topics(task)["receipt"]]
         link.wait_until_up(CONNECT_WAIT)
-        yield Answering(config, task, link)
+        yield Answering(config, task, link, by)
 
 
 class Answering:
     """Sends answers to a running gateway, and waits for their receipts."""
 
-    def __init__(self, config: Config, task: str, link: Link) -> None:
-        self._topics, self._link = config.topics(task), link
+    def __init__(self, config: Config, task: str, link: Link, by: str | None = None) -> None:
+        self._topics, self._link, self._by = config.topics(task), link, by
         self._patience = PATIENCE + config.tasks[task].deadline
         sender = os.urandom(6).hex()
         self._ids = (f"{sender}-{number}" for number in itertools.count())
@@ -65,7 +65,7 @@ class Answering:
                     self._send(answer)
 
     def _send(self, answer: Answer) -> None:
-        self._link.send(self._topics["answer"], public.encode(answer), qos=1)
+        self._link.send(self._topics["answer"], public.encode(replace(answer, by=answer.by or self._by)), qos=1)
 
     def _receipts(self) -> Iterator[Receipt]:
         for event in self._link.poll(RESEND / 4):

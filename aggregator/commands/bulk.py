@@ -22,6 +22,8 @@ from hb_runtime.terminal import count, printable
 from protocol.documents import as_key
 from protocol.public import Answer
 
+from . import user
+
 COUNTS = ("learnt", "corrected", "repeated", "unknown", "too_old", "no_result")
 NAMED = 5  # unknown keys that the report names
 
@@ -51,7 +53,7 @@ def load(config: Config, task: str, source: Source, as_json: bool) -> None:
         counts["repeated"] = rows.rowcount - scratch.execute("SELECT count(*) FROM results").fetchone()[0]
         results = scratch.execute("SELECT key, class FROM results ORDER BY rowid")
         answers = (Answer(name, key=key, spot_check=source.random_sample) for key, name in results)
-        with answering(config, task) as gateway:
+        with answering(config, task, user()) as gateway:
             for receipt in gateway.give_all(answers):
                 if (outcome := _COUNTED_AS.get(receipt.status, receipt.status)) not in COUNTS:
                     raise Failure(printable(f"{receipt.key}: {receipt.error}. Loading the file again is safe"))

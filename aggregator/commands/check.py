@@ -14,6 +14,7 @@ import click
 from aggregator import presets, queries
 from aggregator.client.answering import CONNECT_WAIT
 from aggregator.config import Config, load
+from aggregator.outlets.notify import service_of
 from aggregator.outlets.plc import check_registers
 from aggregator.running.class_names import NOTE, check_labelled
 from aggregator.store import path_of
@@ -57,6 +58,8 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
     attempt("web", lambda: _web(loaded))
     if loaded.plcs:
         attempt("plc", lambda: check_registers(loaded))
+    if loaded.notify is not None:
+        attempt("notify", lambda: f"the URL is one for {service_of(loaded).service_name}; nothing was sent")
     if attempt("broker", lambda: _broker(loaded)):
         attempt("rights", lambda: check_rights(loaded))
     if server := loaded.home_assistant_server:

@@ -20,7 +20,7 @@ from hb_runtime.terminal import count, local_time, printable
 from protocol.durations import Duration
 from protocol.public import Answer, Receipt, timestamp
 
-from . import bulk
+from . import bulk, only_task, user
 from .walk import walk
 
 EXAMPLES = """\b
@@ -71,21 +71,15 @@ def command(words: tuple[str, ...], task: str | None, file: Path | None, as_json
         source = bulk.Source(
             file, flags["key"], flags["column"], flags["renames"], flags["random_sample"], flags["form"]
         )
-        bulk.load(config, _only_task(config), source, as_json)
+        bulk.load(config, only_task(config), source, as_json)
     elif flags["column"] or flags["renames"]:
         raise BadInput("--class and --map describe a file; add --from FILE.csv, or give the class alone: label CLASS")
     elif said is not None or flags["withdraw"] or flags["stop"]:
-        _give(config, _only_task(config), said, flags, as_json)
+        _give(config, only_task(config), said, flags, as_json)
     elif given:
         raise BadInput("the class is missing; write it after `label`, or add --withdraw")
     else:
         walk(config, as_json)
-
-
-def _only_task(config: Config) -> str:
-    if len(config.tasks) > 1:
-        raise BadInput(f"--task is missing; choose from {', '.join(config.tasks)}")
-    return next(iter(config.tasks))
 
 
 def _give(config: Config, task: str, said: str | None, flags: dict[str, Any], as_json: bool) -> None:
@@ -93,7 +87,7 @@ def _give(config: Config, task: str, said: str | None, flags: dict[str, Any], as
     if said is not None and settings.class_named(said) is None:
         raise BadInput(f'"{said}" is not a class of the task "{task}"; {suggest(said, settings.classes)}')
     answer = _answer(said, flags)
-    with answering(config, task) as gateway:
+    with answering(config, task, user()) as gateway:
         receipt = gateway.give(answer)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(receipt)))

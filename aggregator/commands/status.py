@@ -17,6 +17,7 @@ from hb_runtime.terminal import count, local_time, percent, print_table, printab
 from protocol.public import Decision
 
 from . import gateway_file, tasks_option
+from .alarm import alarm_facts
 
 
 @click.command("status", epilog="Example: hb-aggregator status gateway.toml --json")
@@ -50,6 +51,7 @@ def _facts(status: Status) -> list[tuple[str, str]]:
     left = "" if status.budget_left is None else f", {status.budget_left} in hand"
     told_apart = ("gateway", "broker", "disk")
     facts = [("PROBLEM", _problem(status, each)) for each in status.problems if each.kind not in told_apart]
+    facts += alarm_facts(status.alarm) if status.alarm else []
     facts += [
         ("decision", _decision(status.decision)),
         ("accuracy", _accuracy(status)),
@@ -75,8 +77,8 @@ def _facts(status: Status) -> list[tuple[str, str]]:
 
 
 def _problem(status: Status, problem: Problem) -> str:
-    if problem.kind == "plc":
-        return f"{problem.text}: {status.plc_fault}"
+    if cause := status.faults.get(problem.kind):
+        return f"{problem.text}: {cause}"
     agent = status.agents.get(problem.agent or "")
     sensor = agent.sensors.get(problem.sensor or "") if agent else None
     if sensor and sensor.last_value and problem.kind != "stuck":

@@ -12,6 +12,8 @@ from aggregator.core.settings import TaskSettings
 from hb_runtime.terminal import count, local_time, printable
 from protocol.public import Answer, Question
 
+from . import user
+
 
 def walk(config: Config, as_json: bool) -> None:
     """With `as_json`, only list them."""
@@ -41,7 +43,7 @@ def _walk_task(config: Config, task: str, questions: list[Question]) -> bool:
         except click.Abort:
             return False
         if answer:
-            with answering(config, task) as gateway:  # a link would not outlast the wait at the prompt
+            with answering(config, task, user()) as gateway:  # a link would not outlast the wait at the prompt
                 receipt = gateway.give(answer)
             click.echo(f"  {printable(receipt.error or receipt.status)}")
             if receipt.warning:

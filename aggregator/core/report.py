@@ -6,7 +6,7 @@ from protocol.public import Alarm
 
 
 class Problem(Struct, frozen=True):
-    """One thing that is wrong. `kind` is "gateway", "broker", "disk", "plc", "offline" or a sensor's health."""
+    """One thing that is wrong. `kind` is "gateway", "broker", "disk", "offline", a fault's, or a sensor's health."""
 
     kind: str
     text: str
@@ -80,7 +80,7 @@ class TaskFacts(Struct, frozen=True, kw_only=True):
     max_miss_rate: dict[str, MissLimit] = {}
     dropped: dict[str, int] = {}
     fault: str | None = None
-    plc_fault: str | None = None
+    faults: dict[str, str] = {}  # why the PLC, a message, a phone or the teacher fails, by the problem's kind
     alarm: Alarm | None = None  # of a machine
 
 

@@ -9,6 +9,7 @@ from msgspec import convert
 
 from aggregator.fusion.ensemble import Ensemble
 from hb_maths.model import chance
+from hb_runtime.readings.availability import availability_topics
 from protocol import codec, public
 from protocol.errors import BadMessage, OtherVersion
 from protocol.messages import Bye, Changed, Claim, Hello, Here, Progress, Reply, Reserved, RollCall, Sensors, Welcome
@@ -65,7 +66,7 @@ class TaskCore:
         self._answers = AnswerIntake(
             context, self._rounds, self._questions, self._stored, self._delivery, self._membership, self._alarm
         )
-        self.health = TaskHealth(context, self._membership)
+        self.health = TaskHealth(context, self._membership, self.notices)
         self._held: list[Callable[[], object]] = []
         self._timer, self._save_at = math.inf, context.now + SAVE_EVERY * (1 - chance(context.name) / 2)
         self._tidy_at = context.now + TIDY_EVERY
@@ -81,9 +82,10 @@ class TaskCore:
             takers.append((settings.trigger_from.mqtt, self._on_station))
         self._labeller = None
         if teacher := settings.teaching.answers_from:
-            self._labeller = DeviceLabeller(context, teacher)
+            self._labeller = DeviceLabeller(context, teacher, self.health)
             if teacher.mqtt:
                 takers.append((teacher.mqtt, self._on_labeller))
+                takers += [(topic, self._labeller.on_availability) for topic in availability_topics(teacher.mqtt)]
         self.routes = {
             route: partial(self._receive, [taker for each, taker in takers if each == route]) for route, _ in takers
         }
@@ -91,11 +93,15 @@ class TaskCore:
     def connected(self, now: float) -> None:
         self._set_time(now)
         self._election.on("connected")
+        if self._labeller:
+            self._labeller.listen(True)
 
     def disconnected(self, now: float) -> None:
         self._set_time(now)
         self._election.on("disconnected")
         self._held.clear()
+        if self._labeller:
+            self._labeller.listen(False)
         self._membership.link_lost()
         self._timer = math.inf
         self._decide_closed(math.inf)
@@ -140,10 +146,10 @@ class TaskCore:
         """Take a message for `answers_from` that did not come through the broker."""
         self._receive([self._on_labeller], "answers_from", payload, retained, now)
 
-    def note_plc(self, fault: str | None, now: float) -> None:
-        """Take the reason why the task's PLC cannot be written, or None once it can."""
+    def note_fault(self, kind: str, cause: str | None, now: float) -> None:
+        """Take the reason why an outlet fails, or None once it works."""
         self._set_time(now)
-        self.health.note_plc(fault)
+        self.health.note_fault(kind, cause)
 
     def report(self) -> Report:
         context, ensemble = self._context, self._stored.ensemble
@@ -164,7 +170,7 @@ class TaskCore:
             dropped=dict(context.dropped),
             latency=self._decisions.latency(),
             fault=context.store.fault or None,
-            plc_fault=self.health.plc_fault,
+            faults=self.health.faults,
             alarm=self._alarm.report() if self._alarm else None,
         )
 
@@ -276,10 +282,10 @@ class TaskCore:
         self._election.on("waited")
         if not self._election.serving:
             return
+        if self._alarm:  # before the state, with which a PLC would first get a quiet alarm
+            self._alarm.announce()
         for part in (self._rounds.numbers, self._questions, self._controls, self._decisions.debouncer, self.health):
             part.announce()  # the broker may have lost what it retained
-        if self._alarm:
-            self._alarm.announce()
         if (every := context.settings.every) and not context.settings.lockstep:
             self._timer = context.now + min(every, STAGGER) * chance(context.name)
         held, self._held = self._held, []

@@ -6,11 +6,20 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from aggregator.core.alarm.states import TRANSITIONS
 from hb_runtime.loop import Handler
 from protocol.public import UNKNOWN
 from protocol.topics import Send, Topics
 
 DISCOVERY = "homeassistant"  # Home Assistant's default discovery prefix
+BY = "Home Assistant"  # an MQTT button does not say who pressed it
+STEPS = {
+    "acknowledge": "Acknowledge",
+    "shelve": "Shelve",
+    "unshelve": "Unshelve",
+    "repaired": "It was repaired",
+    "normal": "This is normal for it",
+}
 MOST_A_DAY = 10_000  # questions that the number entity can show or set
 RESPELT = {"None": "none", "unavailable": "Unavailable"}  # classes that Home Assistant would read as no state
 
@@ -18,7 +27,9 @@ RESPELT = {"None": "none", "unavailable": "Unavailable"}  # classes that Home As
 class HomeAssistant:
     """Announces one task's entities to Home Assistant. `availability` is the gateway's own topic."""
 
-    def __init__(self, topics: Topics, classes: Sequence[str], availability: str, send: Send) -> None:
+    def __init__(
+        self, topics: Topics, classes: Sequence[str], availability: str, send: Send, *, has_alarm: bool = False
+    ) -> None:
         self._send = send
         node = node_of(topics)
         shared = {
@@ -30,7 +41,10 @@ class HomeAssistant:
                 {"unique_id": f"{node}_{name}", **entity, **shared}
             ).encode()
             for component, name, entity in chain(
-                _entities(topics, classes), _for_automations(topics, classes), _controls(topics)
+                _entities(topics, classes),
+                _for_automations(topics, classes),
+                _controls(topics),
+                _alarm(topics) if has_alarm else (),
             )
         }
         self.routes: dict[str, Handler] = {
@@ -107,7 +121,7 @@ def _entities(topics: Topics, classes: Sequence[str]) -> Iterator[tuple[str, str
             "name": f"It is {name}",
             "icon": "mdi:school-outline",
             "command_topic": topics["answer"],
-            "payload_press": json.dumps({"class": name}),
+            "payload_press": json.dumps({"class": name, "by": BY}),
             "qos": 1,
         }
         yield "button", f"is_{_as_id(name)}", button
@@ -162,6 +176,28 @@ def _controls(topics: Topics) -> Iterator[tuple[str, str, dict[str, object]]]:
         "value_template": "{{ " + shown + " }}",
     }
     yield from (("button", "skip", skip), ("switch", "pause", pause), ("number", "budget", budget))
+
+
+def _alarm(topics: Topics) -> Iterator[tuple[str, str, dict[str, object]]]:
+    attributes = ", ".join(f"{name}=value_json.{name}" for name in ("active", "text", "since", "shelved_until", "by"))
+    state: dict[str, object] = {
+        "name": "Alarm",
+        "icon": "mdi:alarm-light-outline",
+        "state_topic": topics["alarm"],
+        "device_class": "enum",
+        "options": list(TRANSITIONS),
+        "value_template": "{{ value_json.state }}",
+        "json_attributes_topic": topics["alarm"],
+        "json_attributes_template": "{{ dict(" + attributes + ") | to_json }}",
+    }
+    yield "sensor", "alarm", state
+    for step, name in STEPS.items():
+        press = json.dumps({"alarm": step, "by": BY})
+        yield (
+            "button",
+            f"alarm_{step}",
+            {"name": name, "command_topic": topics["answer"], "payload_press": press, "qos": 1},
+        )
 
 
 def node_of(topics: Topics) -> str:

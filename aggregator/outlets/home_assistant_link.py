@@ -31,12 +31,17 @@ def connect(config: Config, runners: Mapping[str, TaskRunner], env: Environment)
         if (teacher := teaching.answers_from) and teacher.entity:
             link.watch(teacher.entity, partial(on_loop, EntityTeacher(runners[name], teacher.field, env).on_state))
         if teaching.phones:
-            nodes.append(phones := Phones(config.topics(name), teaching.phones, link.call_service, env))
+            on_fault = partial(_note_fault, runners[name], env)
+            nodes.append(phones := Phones(config.topics(name), teaching.phones, link.push, env, on_fault))
             link.listen(TAP, partial(on_loop, phones.tapped))
             link.on_connect.append(partial(on_loop, phones.send_soon))
     env.cleanup.callback(link.stop)
     link.start()
     return nodes
+
+
+def _note_fault(runner: TaskRunner, env: Environment, cause: str | None) -> None:
+    runner.note_fault("phone", cause, env.now())
 
 
 class EntityTeacher:

@@ -47,6 +47,19 @@ class Metrics(Collector):
             latency.add_metric([task], list(zip(bounds, counts, strict=True)), histogram.sum)
         yield from (rounds, labels, dropped, questions, online, known, latency)
         yield from self._health()
+        yield from self._alarms()
+
+    def _alarms(self) -> Iterator[Metric]:
+        active = GaugeMetricFamily("hb_alarm_active", "1 while a machine's fault stands.", labels=["task"])
+        state = GaugeMetricFamily("hb_alarm_state", "1, with the alarm's state as a label.", labels=["task", "state"])
+        distance = GaugeMetricFamily("hb_machine_distance", "Deviations from the baseline.", labels=["task", "agent"])
+        for task, status in self.statuses.items():
+            if alarm := status.alarm:
+                active.add_metric([task], alarm.active)
+                state.add_metric([task, alarm.state], 1)
+                for agent, condition in alarm.conditions.items():
+                    distance.add_metric([task, agent], condition.distance)
+        yield from (active, state, distance)
 
     def _health(self) -> Iterator[Metric]:
         problems = GaugeMetricFamily("hb_problems", "Things that are wrong, as status lists them.", labels=["task"])

@@ -14,6 +14,7 @@ import msgspec
 
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode
+from protocol import limits
 from protocol.public import OpenQuestions, Question, Receipt
 from protocol.topics import Topics
 
@@ -24,8 +25,9 @@ SETTLE = 1.0  # seconds for which a question must stay open before it is sent; a
 RETRY_EVERY = 60.0  # seconds
 CLASS_BUTTONS = 9  # iOS shows about ten buttons, and Android the first three
 CLEAR = "clear_notification"
+AT_ONCE = {"priority": "high", "ttl": 0}  # or Android holds a push back until the phone wakes
 
-CallService = Callable[[str, str, dict[str, Any], Callable[[str], None]], None]
+Push = Callable[[str, dict[str, Any], Callable[[str], None]], None]
 
 
 class Phones(IdleNode):
@@ -34,15 +36,22 @@ class Phones(IdleNode):
     It knows the task only by its public topics. Everything here runs on the loop's thread.
     """
 
-    def __init__(self, topics: Topics, phones: tuple[str, ...], call_service: CallService, env: Environment) -> None:
-        self._topics, self._phones, self._call_service, self._env = topics, phones, call_service, env
+    def __init__(
+        self,
+        topics: Topics,
+        phones: tuple[str, ...],
+        push: Push,
+        env: Environment,
+        on_fault: Callable[[str | None], None],
+    ) -> None:
+        self._topics, self._phones, self._push, self._env, self._on_fault = topics, phones, push, env, on_fault
         self._tag = f"hb-{crc32(topics['answer'].encode()):08x}"  # a notification replaces one with the same tag
         self._newest: int | None = None  # the highest round that has been asked about
         self._is_open = False  # whether that question is
         self._unsent: dict[str, dict[str, Any]] = {}  # what each phone has yet to be sent
         self._refusals: dict[str, str] = {}  # the latest of each phone
         self._send_at = math.inf
-        self._has_broker = self._has_pushed = False
+        self._has_broker = self._has_pushed = self._stopped = False
         self.routes = {topics["questions"]: self._on_questions, topics["receipt"]: self._on_receipt}
 
     def connected(self, now: float) -> None:
@@ -51,6 +60,9 @@ class Phones(IdleNode):
     def disconnected(self, now: float) -> None:
         self._has_broker = False
 
+    def stop(self, now: float) -> None:
+        self._stopped = True
+
     def next_wake(self) -> float:
         return self._send_at
 
@@ -58,18 +70,19 @@ class Phones(IdleNode):
         self._send_at = now + RETRY_EVERY if self._unsent else math.inf
         for phone, notification in list(self._unsent.items()):
             self._has_pushed = notification["message"] != CLEAR
-            self._call_service("notify", phone, notification, partial(self._on_result, phone, notification))
+            self._push(phone, notification, partial(self._on_result, phone, notification))
 
     def send_soon(self) -> None:
         """Home Assistant is back, so what is unsent need not wait for its next attempt."""
         self._send_at = min(self._send_at, self._env.now() + SETTLE)
 
-    def tapped(self, event: dict[str, Any]) -> None:
+    def tapped(self, event: dict[str, Any], user: str | None) -> None:
         """A button's action reads "<tag>|<round>|<class>", with no class for "Don't know"."""
         match str(event.get("action")).split("|", 2):
             case [self._tag, round, class_] if round.isdecimal():
                 said = {"class": class_} if class_ else {"skip": True}
                 answer = {"round": int(round), **said, "id": f"{self._tag}-{self._env.draw()}"}
+                answer["by"] = (user or "a phone")[: limits.KEY_LENGTH]
                 self._env.send(self._topics["answer"], json.dumps(answer).encode(), qos=1)
                 if not self._has_broker:
                     self._say_not_saved("the gateway has no link to its broker")
@@ -99,14 +112,17 @@ class Phones(IdleNode):
         self._show({"title": self._topics.task, "message": f"The answer was not saved: {why}.", "data": {}})
 
     def _show(self, notification: dict[str, Any]) -> None:
-        self._unsent = dict.fromkeys(self._phones, notification)
+        self._unsent = dict.fromkeys(self._phones, notification | {"data": notification["data"] | AT_ONCE})
         self.send_soon()
 
     def _on_result(self, phone: str, notification: dict[str, Any], refusal: str) -> None:
         def note() -> None:
+            if self._stopped:
+                return
             if refusal and refusal != self._refusals.get(phone):
                 log.warning("%s: cannot notify %s: %s; trying again", self._topics.task, phone, refusal)
             self._refusals[phone] = refusal
+            self._on_fault("; ".join(f"{name}: {why}" for name, why in self._refusals.items() if why) or None)
             if not refusal and self._unsent.get(phone) is notification:
                 del self._unsent[phone]
 
@@ -123,8 +139,14 @@ class Phones(IdleNode):
 
 
 def _wording(question: Question) -> str:
+    if question.start and question.end:
+        return f"What was it on {_local(question.start):%a from %H:%M} to {_local(question.end):%H:%M}?"
     if question.answers == "now":
         return "What is it right now?"
     if question.key:
         return f"What was {question.key}?"
-    return f"What was it on {datetime.fromisoformat(question.time).astimezone():%a at %H:%M}?"
+    return f"What was it on {_local(question.time):%a at %H:%M}?"
+
+
+def _local(time: str) -> datetime:
+    return datetime.fromisoformat(time).astimezone()

@@ -1,4 +1,4 @@
-"""Back to the PLC: each task's state, the part's key and a heartbeat, in holding registers."""
+"""Back to the PLC: each task's state, its alarm, the part's key and a heartbeat, in holding registers."""
 
 import logging
 import math
@@ -19,9 +19,9 @@ from hb_runtime.devices.modbus import Address, Connection, Refused
 from hb_runtime.environment import Environment
 from hb_runtime.errors import Failure
 from hb_runtime.loop import IdleNode
-from protocol.public import Decision
+from protocol.public import Alarm, Decision
 
-from .plc_settings import UNKNOWN, PlcSettings
+from .plc_settings import ALARM_CODES, UNKNOWN, PlcSettings
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class _Output:
         """`on_fault` gets the task and the cause when writes begin to fail, and None when they work again."""
         self.task, self._settings, self._codes = task, settings, settings.codes_for(classes)
         self.beat, self._on_fault = 0, on_fault
-        self._state = UNKNOWN
+        self._state, self._alarm = UNKNOWN, ALARM_CODES["normal"]
         self._about_a_part = self._key_misfits = False
         self._latest = _Result(UNKNOWN, settings.key.words(None) if settings.key else ())
         self._waiting: deque[_Result] = deque(maxlen=WAITING)
@@ -67,6 +67,10 @@ class _Output:
             elif self._about_a_part:
                 self._show(self._state, None)
             self._about_a_part = decision.key is not None
+
+    def on_alarm(self, payload: bytes) -> None:
+        """It is written with the next state or beat."""
+        self._alarm = ALARM_CODES[msgspec.json.decode(payload, type=Alarm).state]
 
     def on_beat(self) -> None:
         """All is written again, in case the PLC has restarted."""
@@ -109,7 +113,7 @@ class _Output:
 
     def _requests(self, result: _Result) -> Iterator[tuple[int, list[int]]]:
         """Registers that touch go in one request. Otherwise the key follows the state, so it never comes too early."""
-        values = {"state": [result.code], "key": result.key, "heartbeat": [self.beat]}
+        values = {"state": [result.code], "alarm": [self._alarm], "key": result.key, "heartbeat": [self.beat]}
         spans = self._settings.registers
         words = {at: word for name, span in spans.items() for at, word in zip(span, values[name], strict=True)}
         for first in [span.start for span in spans.values()]:
@@ -162,6 +166,7 @@ class PlcOutlet(IdleNode):
             writer.outputs.append(output)
             self._taps[config.topics(task)["state"]] = output.on_state, writer
             self._taps[config.topics(task)["decision"]] = output.on_decision, writer
+            self._taps[config.topics(task)["alarm"]] = output.on_alarm, writer
 
     def start(self, runners: Mapping[str, TaskRunner]) -> None:
         """A task's heartbeat goes on only while this gateway is deciding it. Its runner is told of failed writes."""
@@ -195,7 +200,7 @@ class PlcOutlet(IdleNode):
             writer.thread.join(max(0.0, now + BEAT - time.monotonic()))
 
     def _report_fault(self, task: str, fault: str | None) -> None:
-        self._env.soon(lambda: self._runners[task].note_plc(fault, self._env.now()))
+        self._env.soon(lambda: self._runners[task].note_fault("plc", fault, self._env.now()))
 
 
 def check_registers(config: Config) -> str:

@@ -13,6 +13,7 @@ from hb_runtime.devices.serial_port import Baud
 from protocol.durations import Duration
 
 UNKNOWN = 0  # the code of no class
+ALARM_CODES = {"normal": 0, "unacknowledged": 1, "acknowledged": 2, "returned": 3, "shelved": 4}
 
 
 class KeyRegisters(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,6 +49,7 @@ class PlcSettings(Struct, frozen=True, forbid_unknown_fields=True):
     state: Register
     key: KeyRegisters | None = None
     heartbeat: Register | None = None
+    alarm: Register | None = None
     codes: dict[str, Annotated[int, Meta(ge=1, le=65_535)]] | None = None
     count_from: Literal[0, 1] = 0
     unit_id: UnitId = 1
@@ -63,6 +65,8 @@ class PlcSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def registers(self) -> dict[str, range]:
         """What is written where, counted from 0, in the order of writing."""
         spans = {"state": (self.state, 1)}
+        if self.alarm is not None:
+            spans["alarm"] = self.alarm, 1
         if self.key:
             spans["key"] = self.key.register, self.key.size
         if self.heartbeat is not None:
@@ -72,9 +76,11 @@ class PlcSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def codes_for(self, classes: Sequence[str]) -> dict[str, int]:
         return self.codes or {name: number for number, name in enumerate(classes, 1)}
 
-    def check(self, classes: Sequence[str]) -> None:
+    def check(self, classes: Sequence[str], has_alarm: bool) -> None:
         """Raises ValueError."""
         self.address.check_line(self.baud, self.framing)
+        if self.alarm is not None and not has_alarm:
+            raise SettingError("alarm", 'only a task with preset = "machine" has one')
         if self.key and (self.key.type == "text") != (self.key.length is not None):
             raise SettingError("key.length", 'goes with type = "text": the most bytes that a key has, such as 16')
         for name, span in self.registers.items():

@@ -14,7 +14,7 @@ from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
 from protocol.public import OpenQuestions
 
-from .phones import CLEAR, CallService
+from .phones import AT_ONCE, CLEAR, Push
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +30,14 @@ def connect(config: Config, env: Environment) -> list[Node]:
     link = HomeAssistantLink(config.home_assistant_server)
     env.cleanup.callback(link.stop)
     link.start()
-    return [ReviewNotice(config, config.review, link.call_service, env)]
+    return [ReviewNotice(config, config.review, link.push, env)]
 
 
 class ReviewNotice(IdleNode):
     """Says at the chosen time how many questions are open, if any, and takes that back once all are answered."""
 
-    def __init__(self, config: Config, review: Review, call_service: CallService, env: Environment) -> None:
-        self._review, self._call_service, self._env = review, call_service, env
+    def __init__(self, config: Config, review: Review, push: Push, env: Environment) -> None:
+        self._review, self._push, self._env = review, push, env
         self._tag = f"hb-review-{crc32(config.prefix.encode()):08x}"  # a notification replaces one with the same tag
         self._open: dict[str, int] = {}  # questions, by task
         self._unsent: dict[str, dict[str, Any]] = {}  # by phone
@@ -60,7 +60,7 @@ class ReviewNotice(IdleNode):
         self._looked = local if self._looked - local > timedelta(days=1) else max(local, self._looked)
         self._look_at = now + min(LOOK_EVERY, max(1.0, (due - local).total_seconds()))
         for phone, notification in list(self._unsent.items()):
-            self._call_service("notify", phone, notification, partial(self._on_result, phone, notification))
+            self._push(phone, notification, partial(self._on_result, phone, notification))
 
     def _show(self, notification: dict[str, Any]) -> None:
         self._unsent = dict.fromkeys(self._review.phones, notification)
@@ -72,8 +72,8 @@ class ReviewNotice(IdleNode):
         return {
             "title": "Today's review",
             "message": f"{count} question{'' if count == 1 else 's'} about {tasks}.",
-            # iOS follows `url` and Android `clickAction`. Without the last two, Android may hold it back for hours.
-            "data": {"tag": self._tag, "url": url, "clickAction": url, "priority": "high", "ttl": 0},
+            # iOS follows `url` and Android `clickAction`.
+            "data": {"tag": self._tag, "url": url, "clickAction": url} | AT_ONCE,
         }
 
     def _on_questions(self, task: str, topic: str, payload: bytes, retained: bool, now: float) -> None:

@@ -40,6 +40,7 @@ class Status(TaskFacts, frozen=True, kw_only=True):
     """One task, from its report and its store."""
 
     running: bool
+    plc_fault: str | None
     classes: tuple[str, ...]
     decision: Decision | None
     labels: int
@@ -71,10 +72,11 @@ def status_of(config: Config, task: str, live: Report | None = None) -> Status:
         report = replace(report, budget=str(settings.budget))
     if not running:
         gone = {name: replace(agent, online=False) for name, agent in report.agents.items()}
-        report = replace(report, serving=False, span=None, plc_fault=None, agents=gone)
+        report = replace(report, serving=False, span=None, faults={}, agents=gone)
     return Status(
         **_fields(report, TaskFacts),
         running=running,
+        plc_fault=report.faults.get("plc"),
         classes=settings.classes,
         decision=decision_of(last) if last else None,
         labels=labels,
@@ -108,7 +110,7 @@ def _problems(report: Report) -> list[Problem]:
     if not report.serving:  # then nothing is known of the agents
         return [Problem("broker", "the gateway has no link to the broker"), *problems_in({}, {}, report.fault)]
     online = {name: agent.online for name, agent in report.agents.items()}
-    return list(problems_in(online, report.health, report.fault, report.plc_fault))
+    return list(problems_in(online, report.health, report.fault, report.faults))
 
 
 def _agent(agent: AgentReport, report: SensorsReport, now: float) -> AgentStatus:

@@ -40,7 +40,9 @@ class TaskRunner:
         follow_renames(config, name, self._store)
         check_plc_codes(config, name, self._store)
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw(), env.now)
+        context.notifies = config.notify is not None
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
+        self.notices = self._task.notices
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)
         self.routes = {route: partial(self._act, handler) for route, handler in self._task.routes.items()}
         self._watched, self._stored_report, self._show_at = True, Report(), math.inf
@@ -56,8 +58,8 @@ class TaskRunner:
     def hear_teacher(self, payload: bytes, retained: bool, now: float) -> None:
         self._act(self._task.hear_teacher, payload, retained, now)
 
-    def note_plc(self, fault: str | None, now: float) -> None:
-        self._act(self._task.note_plc, fault, now)
+    def note_fault(self, kind: str, cause: str | None, now: float) -> None:
+        self._act(self._task.note_fault, kind, cause, now)
 
     def set_watched(self, watched: bool) -> None:
         """While no other program reads the store, timed rounds wait in its batch."""

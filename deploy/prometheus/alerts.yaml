@@ -13,7 +13,11 @@ groups:
         annotations:
           summary: "{{ $labels.task }}: agent {{ $labels.agent }} is offline"
       - alert: SensorNotWorking
-        expr: hb_sensor_health{health!~"ok|unknown"}
+        expr: hb_sensor_health{health!~"ok|unknown"} unless on (instance) hb_broker_connected == 0
         for: 5m
         annotations:
           summary: "{{ $labels.task }}: sensor {{ $labels.sensor }} of {{ $labels.agent }} is {{ $labels.health }}"
+      - alert: MachineInAlarm
+        expr: hb_alarm_active == 1 unless on (instance, task) hb_alarm_state{state="shelved"}
+        annotations:
+          summary: "{{ $labels.task }} is in alarm"

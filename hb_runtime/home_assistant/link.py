@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -15,6 +16,11 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0  # seconds between attempts to connect; the wait doubles
 WAIT_IF_REFUSED = 600.0  # Home Assistant raises a notice for each failed login, and may ban the address
+NOT_PUSHED = "the push service did not take it; see Home Assistant's log"
+
+Push = tuple[str, dict[str, Any], Callable[[str], None]]
+Listener = Callable[[dict[str, Any], str | None], None]
+"""Takes an event's data, and the name of the user who caused it."""
 
 Watcher = Callable[[State | None, bool], None]
 """Takes an entity's state, or None if there is none to be had, and whether it is a copy of unknown age."""
@@ -30,7 +36,9 @@ class HomeAssistantLink:
         self._watchers: dict[str, list[Watcher]] = {}
         self.renamed: dict[str, str] = {}  # a watched entity's new id, which is followed while the old one has no state
         self._subscribed: set[str] = set()
-        self._listeners: dict[str, list[Callable[[dict[str, Any]], None]]] = {}
+        self._listeners: dict[str, list[Listener]] = {}
+        self._users: dict[str, str] = {}  # names, by id
+        self._pushes: deque[Push] = deque()
         self._states: dict[str, State] = {}
         self._connection: Connection | None = None
         self._handlers: dict[int | None, Callable[[Message], None]] = {}  # by the id of their command
@@ -40,8 +48,8 @@ class HomeAssistantLink:
         """Call this before `start`."""
         self._watchers.setdefault(entity, []).append(watcher)
 
-    def listen(self, event_type: str, listener: Callable[[dict[str, Any]], None]) -> None:
-        """Call this before `start`. The listener is given each event's data."""
+    def listen(self, event_type: str, listener: Listener) -> None:
+        """Call this before `start`."""
         self._listeners.setdefault(event_type, []).append(listener)
 
     def start(self) -> None:
@@ -61,15 +69,51 @@ class HomeAssistantLink:
         way_out = "look up its id under Settings, Devices & services, Entities"
         return self.problem or f"Home Assistant has no entity {entity}; {way_out}"
 
-    def call_service(self, domain: str, service: str, data: dict[str, Any], done: Callable[[str], None]) -> None:
-        """`done` is given the refusal, or "" for success. It is not called if the link is down or breaks."""
+    def push(self, phone: str, notification: dict[str, Any], done: Callable[[str], None]) -> None:
+        """`done` is given the refusal, or "" for success. It is not called if the link is down or breaks.
 
+        A notify action reports success even if the push service has turned it down, and only logs that. So pushes go
+        one at a time, each between two looks at Home Assistant's log.
+        """
+        with self._lock:
+            if not self._connection:
+                return
+            waiting = self._pushes
+            waiting.append((phone, notification, done))
+            is_first = len(waiting) == 1
+        if is_first:
+            self._push_first(waiting)
+
+    def _push_first(self, waiting: deque[Push]) -> None:
+        phone, notification, done = waiting[0]
+
+        def send(before: Message) -> None:
+            then = partial(look_again, before)
+            self._ask(then, "call_service", domain="notify", service=phone, service_data=notification)
+
+        def look_again(before: Message, result: Message) -> None:
+            self._ask(partial(finish, before, result), "system_log/list")
+
+        def finish(before: Message, result: Message, after: Message) -> None:
+            with self._lock:
+                waiting.popleft()
+                has_more = bool(waiting)
+            done(result.refusal or ("" if _push_failures(after) <= _push_failures(before) else NOT_PUSHED))
+            if has_more:
+                self._push_first(waiting)
+
+        self._ask(send, "system_log/list")
+
+    def _ask(self, then: Callable[[Message], None], type: str, **fields: object) -> None:
         def on_result(message: Message) -> None:
             del self._handlers[message.id]
-            done(message.refusal)
+            then(message)
 
         with suppress(Unavailable):
-            self._send(on_result, "call_service", domain=domain, service=service, service_data=data)
+            self._send(on_result, type, **fields)
+
+    def _note_users(self, message: Message) -> None:
+        self._users = {user["id"]: user["name"] for user in message.result or ()}
 
     def _send(self, handler: Callable[[Message], None], type: str, **fields: object) -> None:
         with self._lock:  # so that the answer finds its handler
@@ -91,7 +135,7 @@ class HomeAssistantLink:
 
     def _serve(self, connection: Connection) -> None:
         with self._lock:
-            self._connection, self._handlers = connection, {}
+            self._connection, self._handlers, self._pushes = connection, {}, deque()
         log.info("connected to Home Assistant at %s", self._server)
         if self._watchers:  # an empty list would mean every entity
             self._subscribed = {*self._watchers, *self.renamed.values()}
@@ -99,6 +143,8 @@ class HomeAssistantLink:
             self._send(self._on_states, "subscribe_entities", entity_ids=sorted(self._subscribed))
         else:
             self.problem = ""
+        if self._listeners:
+            self._ask(self._note_users, "config/auth/list")
         for event_type in self._listeners:
             self._send(partial(self._on_event, event_type), "subscribe_events", event_type=event_type)
         for callback in self.on_connect:
@@ -129,7 +175,7 @@ class HomeAssistantLink:
         if message.refusal:
             log.warning("Home Assistant will not pass on %s: %s", event_type, message.refusal)
         for listener in self._listeners[event_type] if message.event else ():
-            listener(message.event["data"])
+            listener(message.event["data"], self._users.get(message.event.get("context", {}).get("user_id")))
 
     def _on_registry(self, message: Message) -> None:
         data = message.event["data"] if message.event else {}
@@ -173,3 +219,8 @@ class HomeAssistantLink:
         for watched in (entity, *former_ids):
             for watcher in self._watchers.get(watched, ()):
                 watcher(state or self._states.get(self.renamed.get(watched, "")), is_copy)
+
+
+def _push_failures(log_entries: Message) -> set[float]:
+    """When each was last logged."""
+    return {each["timestamp"] for each in log_entries.result or () if each["name"].endswith("mobile_app.notify")}

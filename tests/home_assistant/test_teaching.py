@@ -58,6 +58,7 @@ def test_a_tap_answers_and_the_notification_is_taken_back(start, client, home_as
     home_assistant.tap(buttons(question)["occupied"])
     assert client.wait_for("hb/office/receipt")["status"] == "learnt"
     assert [answer["class"] for answer in client.all("hb/office/answer")] == ["occupied"]
+    assert question["data"]["priority"] == "high" and client.all("hb/office/answer")[0]["by"] != "a phone"
     clear = pushed(home_assistant, phone, 2)[1]
     assert (clear["message"], clear["data"]["tag"]) == ("clear_notification", question["data"]["tag"])
 
@@ -95,6 +96,17 @@ def test_a_question_waits_for_home_assistant_and_a_wrong_phone_holds_up_no_other
     assert pushed(home_assistant, phone, 1)[0]["message"].startswith("What was it on ")
     gateway.wait_for_log("cannot notify mobile_app_sold: Service notify.mobile_app_sold not found")
     assert home_assistant.token not in gateway.log
+
+
+@pytest.mark.stand_in
+def test_a_push_that_home_assistant_only_logs_as_failed_is_sent_again(start, client, home_assistant, phone):
+    start(f'phones = ["{phone}"]')
+    home_assistant.push_fails = True
+    client.trigger()
+    client.wait_for("hb/office/health", lambda health: [each["kind"] for each in health["problems"]] == ["phone"])
+    home_assistant.push_fails = False
+    home_assistant.stop(), home_assistant.start()  # which spares the wait for the next attempt
+    assert pushed(home_assistant, phone, 1)[0]["message"].startswith("What was it on ")
 
 
 def test_an_entity_teaches_a_timed_task_while_it_has_a_state(start, programs, client, home_assistant):

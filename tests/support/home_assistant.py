@@ -48,6 +48,8 @@ class StandIn(AnyHomeAssistant):
         self._subscriptions = {}  # by open socket, a list of the commands
         self._lock, self._server = threading.RLock(), None
 
+    push_fails, _log = False, ()  # as when the cloud's push service is down, which Home Assistant only logs
+
     def start(self):
         def check_path(socket, request):
             self.connections += 1
@@ -99,7 +101,7 @@ class StandIn(AnyHomeAssistant):
         return closing(MqttEntities(broker))
 
     def tap(self, action):
-        event = {"event_type": TAP, "data": {"action": action}}
+        event = {"event_type": TAP, "data": {"action": action}, "context": {"user_id": "1"}}
         self._publish(lambda command: command.get("event_type") == TAP, event)
 
     def _announce(self, entity, event):
@@ -165,6 +167,13 @@ class StandIn(AnyHomeAssistant):
                 return {"entities": [each | ({"ec": 0} if each["ei"] in self.settings else {}) for each in listed]}
             case "history/history_during_period":
                 return {id: self._past(id, command) for id in command["entity_ids"] if id in self._history}
+            case "config/auth/list":
+                return [{"id": "1", "name": "owner"}]
+            case "system_log/list":
+                return self._log
+            case "call_service" if command["service"] in self._phones and self.push_fails:
+                self._log = [{"name": "homeassistant.components.mobile_app.notify", "timestamp": time.time()}]
+                return {}
             case "call_service" if command["domain"] == "notify" and command["service"] in self._phones:
                 self.notifications.append({"phone": command["service"], **command["service_data"]})
                 return {}

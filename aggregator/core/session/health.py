@@ -1,7 +1,7 @@
 """What is wrong with a task's agents and sensors, and the `health` topic that says so."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec import convert, to_builtins
@@ -13,9 +13,12 @@ from protocol.errors import BadMessage
 from protocol.messages import Sensors
 
 from .membership import Membership
+from .notices import Notices
 
 SETTLE = 5.0  # seconds from a change until it is published, so that a restart raises no alarm
 PUBLISHED = 20  # problems; Home Assistant keeps only small attributes
+RESTART = 60.0  # seconds for which an agent must be offline before somebody is told
+TOLD_FOR = 3600.0  # seconds in which a problem that comes and goes is not told again
 STORED_AS = "sensors of "  # and the agent's name; a row for each agent, so that a round does not write them again
 
 IN_WORDS = {
@@ -25,16 +28,21 @@ IN_WORDS = {
     "stuck": "is stuck at one value",
     "disconnected": "is offline",
 }
+FAULTS = {
+    "plc": "the result cannot be written to the PLC",
+    "notify": "a message cannot be sent",
+    "phone": "a question cannot be sent to a phone",
+    "teacher": "the teaching device gives no labels",
+}
 
 
 def problems_in(
-    online: Mapping[str, bool], reports: Mapping[str, SensorsReport], fault: object, plc_fault: object = None
+    online: Mapping[str, bool], reports: Mapping[str, SensorsReport], fault: object, faults: Iterable[str] = ()
 ) -> Iterator[Problem]:
     """The gravest first. No text changes while its problem lasts."""
     if fault:
         yield Problem("disk", "nothing is being stored or learnt")
-    if plc_fault:
-        yield Problem("plc", "the result cannot be written to the PLC")
+    yield from (Problem(kind, text) for kind, text in FAULTS.items() if kind in faults)
     for agent in sorted(name for name, there in online.items() if not there):
         yield Problem("offline", f"agent {agent} is offline", agent)
     for agent in sorted(name for name, report in reports.items() if report.unwell and online.get(name)):
@@ -46,14 +54,15 @@ def problems_in(
 class TaskHealth:
     """Keeps what the agents say of their sensors, and publishes the task's problems when they change."""
 
-    def __init__(self, context: Context, membership: Membership) -> None:
+    def __init__(self, context: Context, membership: Membership, notices: Notices) -> None:
         self._context, self._membership, self._members = context, membership, membership.members
         stored = {name: context.store.get(STORED_AS + name) for name in self._members}
         # It is replaced and never changed, as the page's thread reads it.
         self.reports = {name: convert(report, SensorsReport) for name, report in stored.items() if report}
         self.due, self._unsaved = math.inf, set[str]()
         self._published: list[Problem] | None = None
-        self.plc_fault: str | None = None
+        self._notices, self._tell_at = notices, dict[Problem, float]()
+        self.faults: dict[str, str] = {}  # the cause of each, by its kind
 
     def receive(self, name: str, message: Sensors) -> None:
         member = self._members.get(name)
@@ -65,9 +74,11 @@ class TaskHealth:
             self.may_change()
         self._keep(name, SensorsReport(self._context.wall(), sensors, unwell))
 
-    def note_plc(self, fault: str | None) -> None:
-        self.plc_fault = fault
-        self.may_change()
+    def note_fault(self, kind: str, cause: str | None) -> None:
+        """`cause` is None once all is well again."""
+        if cause != self.faults.get(kind):
+            self.faults = {each: text for each, text in (self.faults | {kind: cause}).items() if text}
+            self.may_change()
 
     def save(self) -> None:
         """For a reader in another process. Agents report again after a restart, so nothing else needs it."""
@@ -95,14 +106,27 @@ class TaskHealth:
 
     def publish(self, *, serving: bool) -> None:
         self.due, problems = self._membership.next_excuse_ends(), self._problems()
+        if serving:
+            self._tell_of(problems[:PUBLISHED])
         if serving and problems != self._published:
             self._published = problems
             document: dict[str, Any] = {"ok": not problems, "count": len(problems), "problems": problems[:PUBLISHED]}
             self._context.send(self._context.topics["health"], public.encode(document), qos=1, retain=True)
 
+    def _tell_of(self, problems: list[Problem]) -> None:
+        """Of what has died. The disk, the PLC and the messages log their own faults."""
+        now = self._context.now
+        dead = [each for each in problems if each.agent or each.kind == "teacher"]
+        self._tell_at = {each: self._tell_at.get(each, now + RESTART * (each.kind == "offline")) for each in dead}
+        for problem, at in self._tell_at.items():
+            if at <= now:
+                self._notices.add_once(problem.text, problem.text, TOLD_FOR)
+                self._tell_at[problem] = math.inf
+        self.due = min([self.due, *self._tell_at.values()])
+
     def _problems(self) -> list[Problem]:
         online = self._membership.seem_online()
-        return list(problems_in(online, self.reports, self._context.store.fault, self.plc_fault))
+        return list(problems_in(online, self.reports, self._context.store.fault, self.faults))
 
     def _keep(self, name: str, report: SensorsReport) -> None:
         self.reports = self.reports | {name: report}

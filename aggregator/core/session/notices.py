@@ -37,8 +37,8 @@ class Notices:
         else:
             self._save()
 
-    def sent(self, texts: list[str]) -> None:
-        self.unsent = [text for text in self.unsent if text not in texts]
+    def sent(self, text: str) -> None:
+        self.unsent = [each for each in self.unsent if each != text]
         self._save()
 
     def _save(self) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from aggregator import queries
 from aggregator.queries import alarms
-from protocol.messages import Labels
+from protocol.messages import Labels, SensorHealth, Sensors
 from protocol.votes import Condition
 from tests.support.fake_agent import FakeAgent
 
@@ -141,3 +141,14 @@ def test_a_step_that_makes_no_sense_is_refused(site, machine, bad):
 def test_a_task_that_is_no_machine_has_no_alarm(site):
     site.gateway(TASK.replace("machine", "room"))
     assert (site.answer({"alarm": "acknowledge"})["status"], site.last("alarm")) == ("no-alarm", None)
+
+
+def test_a_warning_and_a_dead_sensor_are_each_told_once(site, caplog):
+    machine = Machine(site)
+    for level, health in [("warning", "silent"), ("well", "ok")] * 3:
+        machine.motor.say(Sensors(1, {"shake": SensorHealth(health, 1)}))
+        assert machine.play(level) == ("normal", "ok")
+    assert caplog.messages == [
+        "office: sensor shake of motor is silent",
+        "office: Warning: shake of motor is high, 7 deviations from its baseline",
+    ]

@@ -19,12 +19,12 @@ def test_it_comes_once_at_its_time_if_a_question_is_open_and_goes_when_none_is(s
     sent, refusals = [], ["Home Assistant is away"]
 
     def notice(env):
-        def call_service(domain, phone, notification, done):
+        def push(phone, notification, done):
             sent.append((f"{datetime.fromtimestamp(env.wall()):%a %H:%M}", phone, notification["message"]))
             assert notification["data"].get("clickAction", "/review").endswith("/review")
             done(refusals.pop() if refusals else "")
 
-        return [ReviewNotice(site.config, site.config.review, call_service, env)]
+        return [ReviewNotice(site.config, site.config.review, push, env)]
 
     site.world.start(notice)
     site.run(24 * HOUR)

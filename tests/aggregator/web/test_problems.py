@@ -76,6 +76,18 @@ def test_a_dead_sensor_then_agent_then_broker_shows_everywhere(page, serve, mosq
     alerts(metrics(served), ["BrokerGone"], tmp_path)
 
 
+def test_an_alarm_fires_its_rule_unless_it_is_shelved(serve, broker, client, programs, tmp_path):
+    served = serve(broker, f'{OFFICE}\n    preset = "machine"')
+    programs.agent(broker, DESK + '    rule.high = { when = "co2 > 0", then = "occupied", always = true }')
+    programs.wait_until_online("desk")
+    client.publish("room/desk", {"co2": 900}), client.trigger()
+    wait_until(lambda: 'state="unacknowledged"' in served.ask("/metrics").text)
+    alerts(metrics(served), ["MachineInAlarm"], tmp_path)
+    client.answer({"alarm": "shelve"})
+    wait_until(lambda: 'state="shelved"' in served.ask("/metrics").text)
+    alerts(metrics(served), [], tmp_path)
+
+
 def test_a_task_that_asks_nothing_says_why(serve, broker, client, programs):
     hour = datetime.now().hour
     served = serve(broker, f'{OFFICE}\n    teaching.quiet_hours = "{hour}:00-{(hour + 2) % 24}:00"')
