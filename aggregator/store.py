@@ -240,17 +240,16 @@ class TaskStore(journal.Journal):
     def answered_rounds(self, id: str) -> list[Round]:
         return self._rounds("WHERE number IN (SELECT round FROM answers WHERE id = ?) ORDER BY number", id)
 
-    def take_back(self, id: str) -> dict[int, str | None]:
-        """Forget an answer. Returns the labels that it found, by round, where no later answer has the last word."""
-        restored = {}
-        for serial, round, was in self.db.rows("SELECT serial, round, was FROM answers WHERE id = ?", id):
+    def take_back(self, id: str, round: int, label: str | None) -> str | None:
+        """Forget an answer about a round. Returns the label that it found, or `label` if a later answer stands."""
+        for serial, was in self.db.rows("SELECT serial, was FROM answers WHERE round = ? AND +id = ?", round, id):
             [(later,)] = self.db.rows("SELECT min(serial) FROM answers WHERE round = ? AND serial > ?", round, serial)
             if later is None:
-                restored[round] = was
+                label = was
             else:
                 self.db.write("UPDATE answers SET was = ? WHERE serial = ?", was, later)
-        self.db.write("DELETE FROM answers WHERE id = ?", id)
-        return restored
+            self.db.write("DELETE FROM answers WHERE serial = ?", serial)
+        return label
 
     def add_alarm_step(self, step: AlarmStep) -> None:
         self.db.write("INSERT INTO alarm_steps VALUES (?, ?, ?, ?, ?, ?)", *msgspec.structs.astuple(step))

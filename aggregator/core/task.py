@@ -38,7 +38,7 @@ from .session.notices import Notices
 SAVE_EVERY = 300.0  # seconds of timed rounds and their statistics that a crash may lose
 TIDY_EVERY = 60.0  # seconds between looks for expired questions, old rounds and rivals
 RETRY_EVERY = 5.0  # seconds between attempts to save, while the disk fails
-HELD = 1000  # triggers and answers that may wait while the gateway takes up the task
+HELD = 1000  # triggers and answers that may wait while the gateway takes up the task, or stores a long span
 STAGGER = 2.0  # seconds over which the first rounds of many tasks are spread
 
 Taker = Callable[[str, bytes, bool], None]
@@ -109,7 +109,7 @@ class TaskCore:
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
         due = self._origin + min(self._election.due, self._rounds.due, self._next_round, self._save_at) + 1e-6
-        return min(due, self._origin + min(self.health.due, self._tidy_at) + 1e-6, self._stored.due)
+        return min(due, self._origin + min(self.health.due, self._tidy_at, self._answers.due) + 1e-6, self._stored.due)
 
     def wake(self, now: float) -> None:
         time = self._set_time(now)
@@ -121,6 +121,9 @@ class TaskCore:
             self._timer += every * (1 + (time - self._timer) // every)  # rounds missed in a stall are not made up
             self._attempt("the timer", self._open, None)
             self._decide_closed()
+        if time >= self._answers.due:
+            self._answers.go_on()
+            self._release_held()
         if time >= self._tidy_at:
             self._tidy_at = time + TIDY_EVERY
             self._questions.expire()
@@ -138,6 +141,8 @@ class TaskCore:
         self._set_time(now)
         if self._election.owned:
             self._decide_closed(math.inf)
+            while self._answers.due < math.inf:
+                self._answers.go_on()
             self._rounds.numbers.release()
             self._save()
         self._election.on("disconnected")  # or the next gateway would seem to serve before it has connected
@@ -272,10 +277,13 @@ class TaskCore:
     def _when_serving(self, action: Callable[[], object]) -> None:
         if self._election.serving:
             action()
-        elif len(self._held) < HELD:
-            self._held.append(action)
         else:
-            raise BadMessage("busy", "the gateway is starting")
+            self._hold(action)
+
+    def _hold(self, action: Callable[[], object]) -> None:
+        if len(self._held) >= HELD:
+            raise BadMessage("busy", f"{HELD} messages are waiting already")
+        self._held.append(action)
 
     def _take_up(self) -> None:
         context = self._context
@@ -288,9 +296,12 @@ class TaskCore:
             part.announce()  # the broker may have lost what it retained
         if (every := context.settings.every) and not context.settings.lockstep:
             self._timer = context.now + min(every, STAGGER) * chance(context.name)
+        self._release_held()
+
+    def _release_held(self) -> None:
         held, self._held = self._held, []
         for action in held:
-            self._attempt("a public topic", action)
+            self._attempt("a public topic", self._when_serving, action)
             self._decide_closed()
 
     def _open(self, key: str | None) -> OpenRound:
@@ -301,6 +312,9 @@ class TaskCore:
 
     def _take(self, answer: Answer | None, decided: Round | None = None) -> None:
         if answer is None:
+            return
+        if self._answers.due < math.inf:
+            self._hold(partial(self._take, answer, decided))
             return
         fault = self._alarm and self._alarm.fault_class
         if wait := self._answers.take(answer, decided):

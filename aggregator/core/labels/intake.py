@@ -1,5 +1,6 @@
 """The way of an answer through the gateway: resolved, committed, confirmed, sent to the agents, and learnt."""
 
+import math
 from dataclasses import replace
 from typing import cast
 
@@ -17,11 +18,12 @@ from protocol import public
 from protocol.errors import BadMessage
 from protocol.public import Answer, BadAnswer, Receipt, Refusal
 
-from . import log
 from .answers import AnswerResolver, Wait
 from .delivery import LabelDelivery
-from .log import Placement
+from .log import Commit, Placement
 from .spans import Spans
+
+REST = 0.02  # seconds between the commits of a long span, for other work
 
 
 class AnswerIntake:
@@ -41,6 +43,8 @@ class AnswerIntake:
         self._membership, self._alarm = membership, alarm
         self.spans, self._refusals = Spans(context), RateLimit("refused answers")
         self._resolver = AnswerResolver(context, rounds, questions, self.spans)
+        self._unfinished: Commit | None = None
+        self.due = math.inf  # for `go_on`; until then, further answers must wait
 
     def parse(self, payload: bytes) -> Answer:
         try:
@@ -66,15 +70,24 @@ class AnswerIntake:
             if isinstance(found, Wait):
                 return found
             ends = self.spans.running if found.span else None
-            self._label(answer, replace(self._with_warning(answer, found), fingerprint=fingerprint, ends=ends))
+            placement = replace(self._with_warning(answer, found), fingerprint=fingerprint, ends=ends)
+            self._work_on(Commit(self._context, self._ensemble, answer, placement))
         except BadMessage as bad:
-            status = cast(Refusal, bad.reason)
-            self._confirm(Receipt(False, status, answer.round, key=answer.key, error=str(bad), id=answer.id))
+            self._refuse(answer, bad)
         return None
+
+    def go_on(self) -> None:
+        commit, self._unfinished, self.due = self._unfinished, None, math.inf
+        if commit:
+            try:
+                self._work_on(commit)
+            except BadMessage as bad:
+                self._refuse(commit.answer, bad)
 
     def continue_span(self, decided: Round) -> None:
         if span := self.spans.due_for(decided):
-            self._label(Answer(span.truth), Placement([decided], span_id=span.id), confirm=False)
+            placement = Placement([decided], span_id=span.id)
+            self._work_on(Commit(self._context, self._ensemble, Answer(span.truth), placement), confirm=False)
 
     def _take_step(self, alarm: MachineAlarm, answer: Answer) -> None:
         receipt = Receipt(True, "done" if alarm.step(answer) else "repeated", id=answer.id)
@@ -103,8 +116,11 @@ class AnswerIntake:
             warnings.append(f'it ends the span of "{running.truth}" that was running')
         return replace(placement, warning="; ".join(filter(None, warnings)) or None)
 
-    def _label(self, answer: Answer, placement: Placement, *, confirm: bool = True) -> None:
-        done = log.commit(self._context, self._ensemble, self._questions.open, answer, placement)
+    def _work_on(self, commit: Commit, *, confirm: bool = True) -> None:
+        answer, placement, done = commit.answer, commit.placement, commit.done
+        if not commit.work(self._questions.open):
+            self._unfinished, self.due = commit, self._context.now + REST
+            return
         self.spans.committed(placement)
         if self._alarm:
             self._alarm.relabelled(done.changed, answer.by)
@@ -119,6 +135,10 @@ class AnswerIntake:
         for number in done.first:
             y = self._context.settings.classes.index(answer.class_ or "")
             self._questions.engine.answered(self._ensemble.asker_memo(number), y)
+
+    def _refuse(self, answer: Answer, bad: BadMessage) -> None:
+        status = cast(Refusal, bad.reason)
+        self._confirm(Receipt(False, status, answer.round, key=answer.key, error=str(bad), id=answer.id))
 
     def _confirm(self, receipt: Receipt) -> None:
         if not receipt.ok:

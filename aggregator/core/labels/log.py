@@ -1,5 +1,10 @@
-"""The label log. An answer's labels are committed to it together, or not at all."""
+"""The label log. An answer's labels are committed to it together, or not at all.
 
+Only a span over hundreds of labels may take several commits, so that rounds are decided between them. Its receipt comes
+with the last, and if it is cut short, sending it again does the rest.
+"""
+
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +17,8 @@ from protocol.public import Answer, Outcome, Receipt
 
 from . import endings
 
+TOGETHER = 200  # rounds that one commit takes at least
+SLICE = 0.05  # seconds, after which it takes no more
 WITHDREW = "withdrew"  # stored: the log's length and the wall time after the latest withdrawal that named nothing
 
 
@@ -36,7 +43,7 @@ class Committed:
     """What a stored answer has changed."""
 
     receipt: Receipt
-    closed: list[int]  # rounds whose question it closed
+    closed: list[int] = field(default_factory=list)  # rounds whose question it closed
     first: list[int] = field(default_factory=list)  # rounds that got their first label
     changed: list[int] = field(default_factory=list)  # rounds whose label it replaced
     reopened: Sequence[Round] = ()
@@ -44,78 +51,82 @@ class Committed:
     revived: int = 0  # rounds of a span whose label had been withdrawn
 
 
-def commit(
-    context: Context,
-    ensemble: StoredEnsemble,
-    open_questions: Mapping[int, Round],
-    answer: Answer,
-    placement: Placement,
-) -> Committed:
-    """Returns once the labels are on the disk. Raises BadMessage otherwise."""
-    store, rounds, question = context.store, placement.rounds, placement.now_question
-    closed = [round.number for round in (*rounds, question) if round and round.number in open_questions]
-    done, count = Committed(_receipt(answer, placement), closed), context.labels
-    receipt = done.receipt
-    baseline: Baseline = "repaired" if answer.alarm == "repaired" else "normal" if answer.alarm else ""
-    try:
-        with store.durably(precious=True):
-            for round, truth in _changes(context, answer, placement):
-                earlier, spot_check = store.label_of(round.number) or (None, False)
-                was = earlier.truth if earlier else None
-                count += 1
-                spot_check |= answer.spot_check or (question or round).why == "spot-check"
-                label = Label(count, context.run, round.number, round.run, truth, baseline)
-                store.add_label(label, earlier.number if earlier else None, context.wall(), spot_check, answer.by)
-                done.out_of_reach += was is not None and not ensemble.can_take_back(round.number)
-                (done.changed if earlier else done.first).append(round.number)
-                ensemble.write(round.number, truth)
-                if not answer.stop:
-                    receipt.status = "withdrawn" if answer.withdraw else "corrected" if was else "learnt"
-                done.revived += bool(answer.is_span and earlier and truth and not was)
-                receipt.replaced += bool(answer.is_span and was and truth)
-            for number in closed:
-                store.close_question(number)
-            if question:
-                store.close_question(question.number, moved_to=rounds[0].number if rounds else None)
-            if placement.span:
-                placement.span.save(store)
-            if placement.takes_back is not None:
-                endings.note(store, placement.takes_back, endings.Ended())
-                done.reopened = placement.reopens if count > context.labels or not rounds else ()
-                for round in done.reopened:
-                    store.reopen_question(round)
-            elif answer.id is not None:
-                expiries = [(number, open_questions[number].open_until or 0.0) for number in dict.fromkeys(closed)]
-                endings.note(store, str(answer.id), endings.Ended(expiries, placement.ends, count))
-            receipt.warning = "; ".join(_warnings(placement, done, count - context.labels)) or None
-            if answer.id is not None:
-                store.put_receipt(placement.fingerprint, receipt)
-            elif answer.withdraws_latest:
-                store.put(WITHDREW, [count, context.wall()])
-    except OSError as error:
-        raise BadMessage("not-stored", f"the answer was not stored, so send it again later: {error}") from error
-    context.labels = count
-    return done
+class Commit:
+    """Stores one answer. Call `work` until it returns true."""
 
+    def __init__(self, context: Context, ensemble: StoredEnsemble, answer: Answer, placement: Placement) -> None:
+        self._context, self._ensemble, self.answer, self.placement = context, ensemble, answer, placement
+        self.done = Committed(_receipt(answer, placement))
+        self._todo = deque(() if answer.skip else placement.rounds)
+        self._is_begun, self._count = False, 0
 
-def _changes(context: Context, answer: Answer, placement: Placement) -> list[tuple[Round, str | None]]:
-    """Note who said what, and return the rounds whose label changes, each with its new one."""
-    store, changes = context.store, []
-    restored = None if placement.takes_back is None else store.take_back(placement.takes_back)
-    if answer.id is not None:
-        store.free_answer_id(str(answer.id))
-    id = placement.span_id if answer.id is None else str(answer.id)
-    for round in [] if answer.skip else placement.rounds:
-        earlier = store.label_of(round.number)
-        was = earlier[0].truth if earlier else None
-        if restored is None:
+    def work(self, open_questions: Mapping[int, Round]) -> bool:
+        """One transaction. Returns whether all is now on the disk. Raises BadMessage if it cannot be written."""
+        context, answer = self._context, self.answer
+        self._count, pause_at = context.labels, context.clock() + SLICE
+        try:
+            with context.store.durably(precious=True):
+                if answer.id not in (None, answer.of) and not self._is_begun:
+                    context.store.free_answer_id(str(answer.id))
+                self._is_begun, least_left = True, len(self._todo) - TOGETHER
+                while self._todo and (len(self._todo) > least_left or context.clock() < pause_at):
+                    self._label(self._todo.popleft())
+                if not self._todo:
+                    self._finish(open_questions)
+        except OSError as error:
+            raise BadMessage("not-stored", f"the answer was not stored, so send it again later: {error}") from error
+        context.labels = self._count
+        return not self._todo
+
+    def _label(self, round: Round) -> None:
+        """Note who said what, and add a label if that changes the round's."""
+        context, answer, placement, done = self._context, self.answer, self.placement, self.done
+        earlier, spot_check = context.store.label_of(round.number) or (None, False)
+        was = earlier.truth if earlier else None
+        if placement.takes_back is None:
             truth = None if answer.withdraw else answer.class_
-            store.note_answer(id, round.number, was, changed=truth != was)
+            id = placement.span_id if answer.id is None else str(answer.id)
+            context.store.note_answer(id, round.number, was, changed=truth != was)
         else:
-            truth = restored.get(round.number, was)
-        if truth != was:
-            changes.append((round, truth))
-    return changes
+            truth = context.store.take_back(placement.takes_back, round.number, was)
+        if truth == was:
+            return
+        self._count += 1
+        spot_check |= answer.spot_check or (placement.now_question or round).why == "spot-check"
+        baseline: Baseline = "repaired" if answer.alarm == "repaired" else "normal" if answer.alarm else ""
+        label = Label(self._count, context.run, round.number, round.run, truth, baseline)
+        context.store.add_label(label, earlier.number if earlier else None, context.wall(), spot_check, answer.by)
+        done.out_of_reach += was is not None and not self._ensemble.can_take_back(round.number)
+        self._ensemble.write(round.number, truth)
+        (done.changed if earlier else done.first).append(round.number)
+        if not answer.stop:
+            done.receipt.status = "withdrawn" if answer.withdraw else "corrected" if was else "learnt"
+        done.revived += bool(answer.is_span and earlier and truth and not was)
+        done.receipt.replaced += bool(answer.is_span and was and truth)
+
+    def _finish(self, open_questions: Mapping[int, Round]) -> None:
+        store, answer, placement, done = self._context.store, self.answer, self.placement, self.done
+        rounds, question, labels = placement.rounds, placement.now_question, len(done.first) + len(done.changed)
+        done.closed = [round.number for round in (*rounds, question) if round and round.number in open_questions]
+        for number in done.closed:
+            store.close_question(number)
+        if question:
+            store.close_question(question.number, moved_to=rounds[0].number if rounds else None)
+        if placement.span:
+            placement.span.save(store)
+        if placement.takes_back is not None:
+            endings.note(store, placement.takes_back, endings.Ended())
+            done.reopened = placement.reopens if labels or not rounds else ()
+            for round in done.reopened:
+                store.reopen_question(round)
+        elif answer.id is not None:
+            expiries = [(number, open_questions[number].open_until or 0.0) for number in dict.fromkeys(done.closed)]
+            endings.note(store, str(answer.id), endings.Ended(expiries, placement.ends, self._count))
+        done.receipt.warning = "; ".join(_warnings(placement, done, labels)) or None
+        if answer.id is not None:
+            store.put_receipt(placement.fingerprint, done.receipt)
+        elif answer.withdraws_latest:
+            store.put(WITHDREW, [self._count, self._context.wall()])
 
 
 def _warnings(placement: Placement, done: Committed, labels: int) -> Iterator[str]:

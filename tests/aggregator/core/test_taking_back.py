@@ -2,6 +2,7 @@
 
 import pytest
 
+from aggregator.core.labels import log
 from aggregator.queries import reading
 from aggregator.queries.spans import contents
 from hb_maths import checkpoints
@@ -287,3 +288,21 @@ def test_a_question_stays_closed_if_somebody_else_has_answered_it_since(site):
     site.answer({"round": asked, "class": "empty"})
     site.answer({"withdraw": True, "of": "mine"})
     assert (standing(site), site.last("questions")["open"]) == ((1, 0), 0)
+
+
+def test_a_long_span_lets_rounds_by_and_keeps_answers_in_their_order(site, monkeypatch):
+    monkeypatch.setattr(log, "TOGETHER", 5)
+    monkeypatch.setattr(log, "SLICE", 0)
+    start(site, TASK)
+    span = since(site.world.wall()) | {"class": "occupied", "id": "long"}
+    for _ in range(40):
+        site.run(1), site.trigger(), site.answer("empty")
+    for answer, labels in [(span, (1, 39)), ({"withdraw": True, "of": "long", "id": "back"}, (40, 0))]:
+        site.run(1)
+        before, latest = len(site.all("receipt")), site.last("decision")["round"]
+        for each in (answer, answer, {"round": 40, "class": "empty"}):
+            site.publish("hb/office/answer", each)
+        assert site.trigger()["round"] == latest + 1 and not site.all("receipt")[before:]
+        site.run(1)
+        first, retry, _ = site.all("receipt")[before:]
+        assert first == retry and len(first["rounds"]) == 40 and standing(site) == labels
