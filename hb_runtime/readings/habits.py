@@ -52,6 +52,10 @@ class Gaps(Spells, array_like=True):
     even: float = 0.0  # the share of recent gaps that were about as long as the one before
     overdue: float = 0.0  # how many of the recent gaps were
 
+    @property
+    def is_even(self) -> bool:
+        return self.even > 0.7
+
     def learn(self, gap: float, *, changed: bool) -> None:
         weight = 1 / min(self.count + 1, RECENT)
         self.even += weight * ((not self.count or self.latest / 1.5 <= gap <= self.latest * 1.5) - self.even)
@@ -105,15 +109,15 @@ class Habits(Struct, array_like=True):
         """The seconds for which it may be quiet after its latest value. Endless if it reports that only on change."""
         is_low = self._is_near(self.value, 0.0)
         gaps = self.low_gaps if is_low else self.gaps
-        is_idle, is_even = is_low and self._measures, gaps.even > 0.7
+        is_idle = is_low and self._measures
         proof = max(HOUR if is_idle else SHORTEST, gaps.total / 10)  # a machine's pause says little of when it is off
         if gaps.unprompted < FEW or gaps.unprompted_total < proof:
             return math.inf
-        has_heartbeat = is_even and gaps.longest < FAR**2 * gaps.pace
+        has_heartbeat = gaps.is_even and gaps.longest < FAR**2 * gaps.pace
         if (is_idle and not has_heartbeat) or self._is_near(self.value, self.quiet_at):
             return math.inf
         shortest = STEADY_LOAD if self.low_gaps.longest > FAR * self.gaps.usual > 0 else SHORTEST
-        if is_even:
+        if gaps.is_even:
             return max(shortest, FAR * gaps.pace, 2 * (gaps.longest if is_low else gaps.usual))
         has_seen_a_night = self.gaps.total + self.low_gaps.total > DAY
         return max(shortest if has_seen_a_night else DAY, FAR * gaps.longest)
@@ -149,7 +153,7 @@ class Habits(Struct, array_like=True):
                 return
             if value == self.value or not self._is_near(value, self.quiet_at):
                 self.quiet_at = None
-        gaps.overdue = gaps.overdue * (1 - 1 / RECENT) + overdue
+        gaps.overdue = gaps.overdue * (1 - 1 / (FEW if gaps.is_even else RECENT)) + overdue
         if not overdue or gaps.overdue > 2 or (was_low and changed and self._measures):
             gaps.learn(gap, changed=changed)
         elif not self.repeats and value != self.value:
