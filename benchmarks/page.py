@@ -1,6 +1,6 @@
 """How fast the page loads on a month of rounds, and what an open page costs a gateway with many tasks.
 
-python benchmarks/page.py [month] [tasks]
+python benchmarks/page.py [month] [tasks] [machines]
 """
 
 import json
@@ -60,11 +60,13 @@ def store_a_month(state_dir: Path, thinned: bool) -> None:
 
 
 @contextmanager
-def gateway(broker: Broker, tasks: list[str], agents: tuple[str, ...], fill: Callable[[Path], None]) -> Iterator[str]:
+def gateway(
+    broker: Broker, tasks: list[str], agents: tuple[str, ...], fill: Callable[[Path], None], **keys: str
+) -> Iterator[str]:
     """Real processes. Gives the page's address once every agent is online."""
     with closing(Processes()) as processes:
         fill(processes.folder / "state")
-        address, task = f"127.0.0.1:{free_port()}", {"classes": CLASSES, "every": f"{EVERY}s"}
+        address, task = f"127.0.0.1:{free_port()}", {"classes": CLASSES, "every": f"{EVERY}s"} | keys
         top = {"broker": str(broker)}
         processes.run("aggregator", "gateway", top | {"web": address, "task": dict.fromkeys(tasks, task)})
         (processes.folder / "value").write_text("1")
@@ -104,13 +106,13 @@ def gateway_cpu() -> float:
     return float(sum(process.cpu_times()[:2]))
 
 
-def load(page: Page, url: str, span: str) -> tuple[float, float, float]:
-    """Seconds from the overview to a task's page: on the clock, of the gateway's CPU, and of the tab's main thread."""
+def load(page: Page, url: str, path: str) -> tuple[float, float, float]:
+    """Seconds from the overview to another page: on the clock, of the gateway's CPU, and of the tab's main thread."""
     page.goto(url)
     tab = page.context.new_cdp_session(page)
     tab.send("Performance.enable", {"timeDomain": "threadTicks"})
     before = gateway_cpu()
-    page.goto(f"{url}/tasks/office?span={span}")
+    page.goto(url + path)
     spent = gateway_cpu() - before
     metrics = {each["name"]: each["value"] for each in tab.send("Performance.getMetrics")["metrics"]}
     tab.detach()
@@ -123,7 +125,7 @@ def a_month(broker: Broker, page: Page) -> None:
     for thinned in (True, False):
         with gateway(broker, ["office"], AGENTS, partial(store_a_month, thinned=thinned)) as url:
             for span in ("1d", "30d"):
-                columns = zip(*(load(page, url, span) for _ in range(LOADS)), strict=True)
+                columns = zip(*(load(page, url, f"/tasks/office?span={span}") for _ in range(LOADS)), strict=True)
                 rows.append(["thinned" if thinned else "all kept", span, *map(milliseconds, columns)])
     click.echo(f"A task's page on {ROUNDS:,} rounds; ms, median (worst) of {LOADS} loads in Chromium")
     print_table(["rounds", "timeline", "loaded", "gateway's CPU", "tab's CPU"], rows, right=(2, 3, 4))
@@ -144,7 +146,14 @@ def many_tasks(broker: Broker, page: Page) -> None:
     print_table(["page", "rounds", "mean latency, ms", "over 100 ms", "gateway's CPU"], rows, right=(1, 2, 3, 4))
 
 
-PARTS = {"month": a_month, "tasks": many_tasks}
+def many_machines(broker: Broker, page: Page) -> None:
+    with gateway(broker, [f"pump-{at}" for at in range(TASKS)], AGENTS[:1], lambda _: None, preset="machine") as url:
+        columns = zip(*(load(page, url, "/machines") for _ in range(LOADS)), strict=True)
+        click.echo(f"The page of {TASKS} machines; ms, median (worst) of {LOADS} loads in Chromium")
+        print_table(["loaded", "gateway's CPU", "tab's CPU"], [[*map(milliseconds, columns)]], right=(0, 1, 2))
+
+
+PARTS = {"month": a_month, "tasks": many_tasks, "machines": many_machines}
 
 
 @click.command(help=__doc__)
