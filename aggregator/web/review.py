@@ -47,8 +47,8 @@ def review(gateway: Gateway, request: Request) -> dict[str, Any]:
 def _card(gateway: Gateway, task: str, round: Round) -> Card:
     question = question_of(round, gateway.config.tasks[task])
     first = last = time.time() // 60 * 60 if question.answers == "now" else round.wall
-    if getattr(question, "start", None):
-        first, last = (datetime.fromisoformat(getattr(question, each)).timestamp() for each in ("start", "end"))
+    if question.start and question.end:
+        first, last = (datetime.fromisoformat(edge).timestamp() for edge in (question.start, question.end))
     around = max(AROUND, (last - first) / 2)
     start, end = 60 * math.floor((first - around) / 60), 60 * math.ceil((last + around) / 60)
     return Card(task, question, round.open_until is not None, (first, last), start, end)
