@@ -1,4 +1,4 @@
-"""How often an explanation names a planted cause, and how often a sensor of noise. docs/why.md has the results."""
+"""How often an explanation names a planted cause, and how often a sensor of noise. docs/accuracy.md has the results."""
 
 import random
 import tempfile

@@ -43,7 +43,8 @@ def _on_classes(status: Status, labels: Sequence[Labelled]) -> Iterator[str]:
     missing = [name for name, count in counts.items() if not count]
     if len(missing) == len(counts):
         if status.agents:
-            yield "No labels yet, so it can only guess. Answer a question, or teach it what is true right now."
+            how = "goes by its preset or its rules" if status.state else "can only guess"
+            yield f"No labels yet, so it {how}. Answer a question, or teach it what is true right now."
         return
     if missing:
         yield f"No example of {_names(missing, 'or')} yet. It cannot learn a class that it has never been shown."
