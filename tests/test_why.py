@@ -125,6 +125,21 @@ def test_with_an_agent_for_each_sensor_the_shares_are_of_the_whole_decision(site
         assert shares == pytest.approx({"shake": 0.42, "rattle": 0.42}, abs=0.08)
 
 
+@pytest.mark.parametrize(("preset", "calm", "rounds"), [("appliance", 1, 25), ("machine", 100, 600)])
+def test_under_a_preset_the_cause_is_named_and_noise_is_not(site, preset, calm, rounds):
+    site.gateway(PRESS + f'preset = "{preset}"\nevery = "5m"')
+    site.agent(agent("bearing", "hum", "power"))
+    draw, found = random.Random(0), []
+    for level, count in ((calm, rounds), (400, 25)):
+        for _ in range(count):
+            site.publish("hum", draw.gauss(20, 1)), site.publish("power", draw.gauss(level, level / 50))
+            site.run(300)
+        found.append(site.last("decision"))
+    assert found[1]["class"] == "worn"
+    assert named(why(site, found[0])) == {"bearing": ["power"] if preset == "appliance" else []}
+    assert named(why(site, found[1])) == {"bearing": ["power"]}
+
+
 def test_the_features_of_a_window_are_credited_to_their_sensor(site):
     site.gateway(PRESS)
     site.agent(agent("bearing", "a.heat", "shake", keys=', window = "4s"'))

@@ -16,6 +16,10 @@ from protocol.messages import Explain, Explanation
 from .asking import ASKED, ask_agents
 
 NAMED = 0.25  # of the largest share; an agent or a sensor with less is not said to have driven a decision
+_OVERRULED = {
+    "hedge": "this fuser draws one agent's vote by weight",
+    "episodes": "the rounds before outweigh the votes",
+}
 
 Ask = Callable[[Config, str, Mapping[str, Explain]], Mapping[str, Explanation]]
 """Puts each request to its agent in a task, and gives the replies that came. Raises Failure."""
@@ -58,12 +62,15 @@ def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> 
         said = round.decision if agent == detail.by else detail.classes[probs.index(max(probs))]
         return Explain(nonce, round.number, round.run, said)
 
-    parts = _parts(config, task, shares, request, ask)
+    seen = {agent: part for agent, share in shares.items() if (part := _from_baseline(round, agent, share))}
+    parts = seen | _parts(config, task, {name: shares[name] for name in shares if name not in seen}, request, ask)
     return Why(round.number, round.decision, remarks(round, config.tasks[task]), parts)
 
 
 def what_matters(config: Config, task: str, ask: Ask = ask_over_broker) -> dict[str, Part]:
-    """By agent. It is empty until two classes have been decided."""
+    """By agent. It is empty until two classes have been decided, and for a machine, where any sensor may be the one."""
+    if config.tasks[task].has_alarm:
+        return {}
     agents = queries.status_of(config, task).agents
     with queries.reading(config, task) as db:
         shares = {agent: share for agent, share in influence.overall(db, len(agents)).items() if agent in agents}
@@ -79,8 +86,7 @@ def remarks(round: Round, settings: TaskSettings) -> list[str]:
     favoured, reason = max(support, key=support.__getitem__), detail.reason
     if support[favoured] > support[round.decision] + 1e-9:
         found.append(f'The votes favoured "{favoured}".')
-        drawn = settings.fuser == "hedge"
-        reason = reason or ("this fuser draws one agent's vote by weight" if drawn else "the fuser chose otherwise")
+        reason = reason or _OVERRULED.get(settings.fuser, "the fuser chose otherwise")
     if reason and detail.code == "untaught":
         found.append(f"{reason.capitalize()}.")
     elif reason:
@@ -90,6 +96,17 @@ def remarks(round: Round, settings: TaskSettings) -> list[str]:
         cause = "the decision was less sure than min_confidence" if unsure else "a change must first last for the hold"
         found.append(f'The state was "{detail.state}", as {cause}.')
     return found
+
+
+def _from_baseline(decided: Round, agent: str, share: float) -> Part | None:
+    """A machine is judged over hours and not by one reading, and its agent's vote has named the sensor already."""
+    if (seen := decided.detail.votes[agent].condition) is None:
+        return None
+    part = Part(round(share, 2), note="no sensor stood out from its baseline")
+    if seen.sensor:
+        part.sensors, part.of_whole = {seen.sensor: 1.0}, {seen.sensor: abs(part.share)}
+        part.note = f"{seen.sensor} was {seen.direction or 'off'}, {seen.distance:g} deviations from its baseline"
+    return part
 
 
 def _leading(shares: Mapping[str, float]) -> dict[str, float]:

@@ -36,7 +36,8 @@ def command(config: Path, task: str | None, number: int | None, key: str | None,
         click.echo(msgspec.json.encode(msgspec.to_builtins(why) | {"overall": overall}))
     else:
         _print_round(round, why)
-        _print_overall(overall)
+        if not loaded.tasks[task].has_alarm:
+            _print_overall(overall)
 
 
 def _find(config: Config, task: str, number: int | None, key: str | None) -> Round:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from hb_maths.model import Plain
+from hb_maths.model import Memo, Plain
 from protocol.votes import News, Reading, Vote
 
 from .cycle import Cycle, Phase
@@ -58,6 +58,11 @@ class Appliance(Home):
         super().load(seen, learnt)
         if seen:
             self._watch = msgspec.convert(seen["watch"], Watch)
+
+    def owners(self, memo: Memo) -> list[str | None]:
+        """The cycle belongs to the power."""
+        *own, last = super().owners(memo)
+        return [*own, self._watch.meter or last]
 
     def _refresh(self) -> None:
         super()._refresh()
