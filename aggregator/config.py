@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -59,6 +59,7 @@ class _File(ProgramFile):
     notify_env: str | None = None
     home_assistant: bool | _HomeAssistantTable = False
     review: Review | None = None
+    questions_a_day: Annotated[int, msgspec.Meta(ge=1)] = 10
     task: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
@@ -92,6 +93,7 @@ class Config:
     notify: str | None = field(default=None, repr=False)  # an Apprise URL
     pinned_availability: str | None = None  # the hub keeps its topic while it runs, whichever task is first
     review: Review | None = None
+    questions_a_day: int = 10  # of all the tasks with episodes together
 
     @property
     def availability(self) -> str:
@@ -161,7 +163,19 @@ def parse(table: dict[str, Any], path: Path, only: Sequence[str] = ()) -> Config
         plcs = {name: plc for name, plc in plcs.items() if name in tasks}
         state, notify = file.find_state(folder), secret(file.notify_file, file.notify_env, folder, "notify")
         return Config(
-            broker, file.prefix, path, state, tasks, web, discovery, table, plcs, server, notify, review=review
+            broker,
+            file.prefix,
+            path,
+            state,
+            tasks,
+            web,
+            discovery,
+            table,
+            plcs,
+            server,
+            notify,
+            review=review,
+            questions_a_day=file.questions_a_day,
         )
 
 

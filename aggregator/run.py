@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
@@ -14,9 +15,11 @@ from hb_runtime.service import Service
 from hb_runtime.store import readers, state_files
 from protocol.errors import Displaced
 
+from .asking.house import House
 from .config import Config
 from .outlets import home_assistant_link, review_notice
 from .outlets.home_assistant import HomeAssistant
+from .outlets.home_assistant_episodes import episode_entities
 from .outlets.notify import Notifier
 from .outlets.plc import PlcOutlet
 from .running.task_runner import SHOW_AFTER, TaskRunner
@@ -47,22 +50,31 @@ class ReaderWatch(IdleNode):
             runner.set_watched(watched)
 
 
+class _House(House, IdleNode):
+    """Is a node, so that it outlasts a change in the hub as the tasks do."""
+
+
 def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -> list[Node]:
     config.try_user_code()
-    nodes: list[Node] = []
+    nodes: list[Node] = [*env.part("house", None, lambda _env: [_House()])]
+    house = cast(House, nodes[0])
+    house.per_day = config.questions_a_day
     for name, settings in config.tasks.items():
         to_plc = env.send if name in config.plcs else None
         nodes += env.part(
-            ("task", name), (settings, to_plc, config.notify), partial(_task_nodes, config, name, show_after)
+            ("task", name), (settings, to_plc, config.notify), partial(_task_nodes, config, name, show_after, house)
         )
     return nodes
 
 
-def _task_nodes(config: Config, name: str, show_after: float, env: Environment) -> list[Node]:
-    nodes: list[Node] = [TaskRunner(config, name, env, show_after)]
+def _task_nodes(config: Config, name: str, show_after: float, house: House, env: Environment) -> list[Node]:
+    nodes: list[Node] = [TaskRunner(config, name, env, show_after, house)]
     if config.home_assistant:
         task, topics = config.tasks[name], config.topics(name)
-        nodes.append(HomeAssistant(topics, task.classes, config.availability, env.send, has_alarm=task.has_alarm))
+        more = episode_entities(topics, task)
+        nodes.append(
+            HomeAssistant(topics, task.classes, config.availability, env.send, has_alarm=task.has_alarm, more=more)
+        )
     return nodes
 
 

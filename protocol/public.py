@@ -14,7 +14,8 @@ from .durations import Duration
 from .errors import BadMessage
 from .votes import Level
 
-Why = Literal["exploring", "spot-check", "all"]
+Why = Literal["exploring", "spot-check", "second-look", "all"]
+Standing = Literal["learning", "ready", "needs-attention"]
 Code = Literal[
     "no-agent", "no-vote", "untaught", "unmeasured", "rule", "fault", "miss-rate", "only-taught", "overruled"
 ]
@@ -51,6 +52,42 @@ class Change(Struct):
 
     class_: str = field(name="class")
     previous: str | None
+
+
+class Episode(Struct, frozen=True, rename={"class_": "class", "start": "from", "end": "to"}):
+    """The payload of `episode`: a state has ended."""
+
+    class_: str
+    start: str
+    end: str
+    seconds: int
+    energy: float | None = None  # kWh, of an appliance's run
+
+
+class Cycle(Struct, frozen=True):
+    """The payload of `cycle`: an appliance's time left, and its cycles so far."""
+
+    minutes_left: int | None = None
+    count: int = 0
+    last: Episode | None = None
+
+
+class Reminder(Struct, frozen=True):
+    """The payload of `reminder`: the last class has lasted for `remind_after`."""
+
+    text: str
+
+
+class Trust(Struct, frozen=True):
+    """The payload of `trust`: a task's record in announced episodes."""
+
+    state: Standing
+    advice: str
+    text: str
+    announced: int
+    checked: int  # of the latest
+    right: int
+    minutes_late: float | None
 
 
 class AgentCondition(Struct, frozen=True):

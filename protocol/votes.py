@@ -38,6 +38,14 @@ class Condition(Struct, array_like=True, frozen=True):
     commissioned: Share = 1.0  # the share of the commissioning time that has passed
 
 
+class CycleProgress(Struct, array_like=True, frozen=True):
+    """How far an appliance is in its present cycle, or was at the end of its last."""
+
+    minutes_left: Annotated[int, Meta(ge=0, le=10**6)] | None
+    energy: Annotated[float, Meta(ge=0, le=1e30)] | None  # kWh
+    rest: Annotated[int, Meta(ge=0, le=2**53)]  # seconds since it last worked
+
+
 class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
     """An agent's opinion of one round. This is all that leaves the device."""
 
@@ -52,6 +60,7 @@ class Vote(Struct, array_like=True, frozen=True, omit_defaults=True):
     guess: bool = False  # no label and no rule speaks for the likeliest class
     binding: Annotated[str, Meta(max_length=NAME_LENGTH)] = ""  # a rule that always holds, and has named that class
     condition: Condition | None = None  # under `machine`
+    progress: CycleProgress | None = None  # under `appliance`
 
     @property
     def choice(self) -> int:

@@ -15,9 +15,9 @@ START = datetime(2031, 5, 6, 8).timestamp()
 class Place:
     """A task with a preset, whose sensors each have a topic of their own name."""
 
-    def __init__(self, folder, preset, classes, *agents, start=START):
+    def __init__(self, folder, preset, classes, *agents, start=START, more=""):
         self.site, self.now = Site(folder, start=start), start
-        self.site.gateway(f'[task.job]\nclasses = {classes}\npreset = "{preset}"')
+        self.site.gateway(f'[task.job]\nclasses = {classes}\npreset = "{preset}"\n{more}')
         for at, sensors in enumerate(agents):
             lines = "".join(f'sensor.{name} = {{ mqtt = "{name}" }}\n' for name in sensors)
             self.site.agent(f'[agent.a{at}]\ntask = "job"\n{lines}')
@@ -205,3 +205,57 @@ def test_what_is_obvious_is_not_asked(place):
     room.mark(HOUR, "empty")
     room.wait(6 * HOUR)
     assert (room.state, room.site.all("question")) == ("empty", [])
+
+
+def wash(washer, minutes=30):
+    washer.draw(minutes, 1200)
+    washer.draw(20, 1)
+    washer.wait(10, door="on")
+    washer.wait(MINUTE, door="off")
+
+
+def test_a_cycle_is_published_with_its_energy_and_the_next_with_its_time_left(place):
+    washer = place("appliance", ["idle", "running", "finished"], ["power", "door"], more='remind_after = "10m"')
+    washer.wait(10 * MINUTE, power=1.5, door="off")
+    wash(washer)
+    [_, run, waited] = washer.site.all("episode")
+    assert (run["class"], waited["class"], run["to"]) == ("running", "finished", waited["from"])
+    assert run["seconds"] == pytest.approx(30 * MINUTE, abs=MINUTE)
+    assert run["energy"] == pytest.approx(0.63, abs=0.02)
+    assert washer.site.last("cycle") == {"minutes_left": None, "count": 1, "last": run}
+    assert washer.site.all("reminder") == [{"text": "job has been finished for 10 min"}]
+    washer.draw(10, 1200)
+    assert washer.site.last("cycle")["minutes_left"] == pytest.approx(20, abs=1)
+
+
+def test_it_is_ready_after_checked_episodes_and_a_slip_gets_a_second_look(place):
+    washer = place("appliance", ["idle", "running", "finished"], ["power", "door"], more='budget = "48/day"')
+    washer.wait(10 * MINUTE, power=1.5, door="off")
+    states, whys = [], []
+
+    def answer(name):
+        washer.wait(31 * MINUTE)
+        question = washer.site.last("questions")["latest"]
+        washer.site.publish("hb/job/answer", {"round": question["round"], "class": name})
+        whys.append(question["why"])
+        states.append(washer.site.last("trust")["state"])
+
+    for name in [*["finished"] * 4, "idle"]:
+        wash(washer, 8)
+        answer(name)
+    answer("finished")
+    assert whys == [*["spot-check"] * 5, "second-look"]
+    assert states == [*["learning"] * 5, "ready"]
+    assert washer.site.last("trust")["text"].startswith('"finished" was announced 5 times; you checked 5, and all were')
+
+
+def test_a_house_has_one_budget_and_spends_it_where_the_doubt_is(tmp_path):
+    with closing(Site(tmp_path, start=START)) as site:
+        task = '[task.{}]\nclasses = ["a", "b"]\npreset = "{}"\nevery = "5m"\n'
+        kinds = {"sure": "room", "t1": "home", "t2": "home", "t3": "home"}
+        site.gateway("questions_a_day = 1\n" + "".join(task.format(*each) for each in kinds.items()))
+        site.agent("".join(f'[agent.{name}]\ntask = "{name}"\nsensor.door.mqtt = "door"\n' for name in kinds))
+        site.publish("door", "off")
+        site.run(13 * HOUR)
+        asked = {name: len(site.all("question", name)) for name in kinds}
+        assert (sum(asked.values()), asked["sure"]) == (2, 0)  # twice the budget, as it is the first week

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from aggregator.asking.house import House
 from protocol import codec
 from protocol.errors import BadMessage
 from protocol.messages import Message
@@ -31,6 +32,7 @@ class Context:
     notifies: bool = False  # whether notices are sent as messages
     now: float = 0.0  # the task's running time in seconds, which stands still while the gateway is stopped
     labels: int = 0  # in the label log
+    house: House = field(default_factory=House)
     changes: Changes = field(default_factory=Changes)
     dropped: Counter[str] = field(default_factory=Counter)
 

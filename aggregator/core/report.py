@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from protocol.public import Alarm
+from protocol.public import Alarm, Cycle, Trust
 
 
 class Problem(Struct, frozen=True):
@@ -82,6 +82,8 @@ class TaskFacts(Struct, frozen=True, kw_only=True):
     fault: str | None = None
     faults: dict[str, str] = {}  # why the PLC, a message, a phone or the teacher fails, by the problem's kind
     alarm: Alarm | None = None  # of a machine
+    trust: Trust | None = None  # of a task with episodes
+    cycle: Cycle | None = None  # of an appliance
 
 
 class Report(TaskFacts, frozen=True, kw_only=True):

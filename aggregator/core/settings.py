@@ -120,6 +120,7 @@ class TaskSettings(SettingsTable, frozen=True):
     lockstep: bool = False  # rounds open only on triggers, and each counts as `every`
     trigger_from: TriggerFrom | None = None
     start_from: str | None = None  # a like task, whose learning a new one copies
+    remind_after: Duration | None = None  # in the last class
     teaching: Teaching = Teaching()
     output: Output = Output()
     uniform: UniformTable = UniformTable()

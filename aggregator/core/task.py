@@ -19,6 +19,7 @@ from protocol.topics import Topics
 from .alarm.machine import MachineAlarm
 from .context import Context
 from .engine import DecisionEngine
+from .episodes import TaskEpisodes
 from .labels.delivery import LabelDelivery
 from .labels.external_sources import DeviceLabeller, key_in
 from .labels.intake import AnswerIntake
@@ -29,7 +30,6 @@ from .rounds.controls import AskingControls
 from .rounds.decisions import Decisions
 from .rounds.questions import Questions
 from .rounds.stored_ensemble import StoredEnsemble
-from .rounds.stretch_questions import StretchQuestions
 from .session.election import GatewayElection
 from .session.health import TaskHealth
 from .session.membership import Membership
@@ -60,7 +60,7 @@ class TaskCore:
         self.notices = Notices(context)
         self._alarm = MachineAlarm(context, self._membership.members, self.notices) if settings.has_alarm else None
         self._decisions = Decisions(context, self._membership, self._stored, self._questions, self._alarm)
-        self._stretches = StretchQuestions(context, self._questions)
+        self._episodes = TaskEpisodes(context, self._questions, self.notices) if settings.has_episodes else None
         self._controls = AskingControls(context, self._engine)
         self._delivery = LabelDelivery(context, self._membership)
         self._answers = AnswerIntake(
@@ -176,6 +176,8 @@ class TaskCore:
             latency=self._decisions.latency(),
             fault=context.store.fault or None,
             faults=self.health.faults,
+            trust=self._episodes.record.trust if self._episodes else None,
+            cycle=self._episodes.log.cycle if self._episodes else None,
             alarm=self._alarm.report() if self._alarm else None,
         )
 
@@ -294,6 +296,8 @@ class TaskCore:
             self._alarm.announce()
         for part in (self._rounds.numbers, self._questions, self._controls, self._decisions.debouncer, self.health):
             part.announce()  # the broker may have lost what it retained
+        if self._episodes:
+            self._episodes.announce()
         if (every := context.settings.every) and not context.settings.lockstep:
             self._timer = context.now + min(every, STAGGER) * chance(context.name)
         self._release_held()
@@ -319,6 +323,8 @@ class TaskCore:
         fault = self._alarm and self._alarm.fault_class
         if wait := self._answers.take(answer, decided):
             (wait.round or self._open(None)).answers.append(answer)
+        if self._episodes:
+            self._episodes.record.update()
         if self._alarm and self._alarm.fault_class != fault:
             self._decisions.debouncer.update(self._alarm.fault_class or self._context.settings.normal, 1, binding=True)
 
@@ -331,7 +337,8 @@ class TaskCore:
                 self._save_at = min(self._save_at, self._context.now + RETRY_EVERY)
             for answer in closed.answers:
                 self._attempt("an answer", self._take, answer, round)
-            self._stretches.after_round()
+            if self._episodes:
+                self._episodes.after_round(self._decisions.debouncer.state, closed.votes)
             self._attempt("a span", self._answers.continue_span, round)
             if self._labeller:
                 self._attempt("answers_from", self._take, self._labeller.answer_for(round), round)

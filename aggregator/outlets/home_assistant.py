@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from aggregator.core.alarm.states import TRANSITIONS
@@ -28,7 +28,14 @@ class HomeAssistant:
     """Announces one task's entities to Home Assistant. `availability` is the gateway's own topic."""
 
     def __init__(
-        self, topics: Topics, classes: Sequence[str], availability: str, send: Send, *, has_alarm: bool = False
+        self,
+        topics: Topics,
+        classes: Sequence[str],
+        availability: str,
+        send: Send,
+        *,
+        has_alarm: bool = False,
+        more: Iterable[tuple[str, str, dict[str, object]]] = (),
     ) -> None:
         self._send = send
         node = node_of(topics)
@@ -43,6 +50,7 @@ class HomeAssistant:
             for component, name, entity in chain(
                 _entities(topics, classes),
                 _for_automations(topics, classes),
+                more,
                 _controls(topics),
                 _alarm(topics) if has_alarm else (),
             )

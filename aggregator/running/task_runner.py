@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from aggregator.asking.house import House
 from aggregator.config import Config, ensemble_of
 from aggregator.core.context import Context
 from aggregator.core.report import Report
@@ -32,7 +33,9 @@ def _copy_learnt(source: Path, store: TaskStore) -> None:
 class TaskRunner:
     """Runs one task as a node of the loop, and keeps its `report` fresh for the page and the commands."""
 
-    def __init__(self, config: Config, name: str, env: Environment, show_after: float = SHOW_AFTER) -> None:
+    def __init__(
+        self, config: Config, name: str, env: Environment, show_after: float = SHOW_AFTER, house: House | None = None
+    ) -> None:
         settings = config.tasks[name]
         self._store = TaskStore(env.database(path_of(config.state_dir, name), MIGRATIONS))
         if settings.start_from and settings.start_from != name and warm_start.is_new(self._store):
@@ -41,6 +44,7 @@ class TaskRunner:
         check_plc_codes(config, name, self._store)
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw(), env.now)
         context.notifies = config.notify is not None
+        context.house = house or context.house
         self._task = TaskCore(context, partial(ensemble_of, settings, config.path.parent), env.now())
         self.notices = self._task.notices
         self._show_after = max(show_after, len(config.tasks) / SHOW_RATE)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from hb_maths.model import Memo, Plain
-from protocol.votes import News, Reading, Vote
+from protocol.votes import CycleProgress, News, Reading, Vote
 
 from .cycle import Cycle, Phase
 from .examples import Example
@@ -144,8 +144,17 @@ class Appliance(Home):
             learnt = super()._vote(example, is_now=is_now)
             shares, doubt = shares * (np.array(learnt.probs) + 1e-9), max(doubt, learnt.novelty)
         probs = SURE * shares / shares.sum() + (1 - SURE) / count
-        exploring = doubt >= 0.5 or probs.max() < 0.9 or probs.argmax() not in self._examples.labels
-        return Vote(tuple(probs.tolist()), bool(exploring), novelty=doubt, change=1.0)
+        progress = self._progress() if is_now else None
+        exploring = doubt >= 0.5 or self._explores(probs)
+        return Vote(tuple(probs.tolist()), exploring, novelty=doubt, change=1.0, progress=progress)
+
+    def _progress(self) -> CycleProgress:
+        """Energy is given only where its unit is plain: a power in W, or a total in kWh or Wh."""
+        watch, cycle = self._watch, self._watch.cycle
+        is_watts, is_total = watch.ranges[watch.meter].peak > 50, self._history.levels[watch.meter].is_total
+        energy = round(cycle.energy / HOUR / (1000 if is_watts else 1), 2) if is_watts or is_total else None
+        left = cycle.programmes.time_left() if cycle.phase == "running" else None
+        return CycleProgress(None if left is None else round(left / MINUTE), energy, round(cycle.rest))
 
     def _phase_of(self, example: Example) -> Phase | None:
         phase = next((each for each in ("resting", "running", "finished") if each in example.terms), None)

@@ -12,8 +12,9 @@ import math
 from collections.abc import Mapping
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from .programmes import Programmes
 from .tracks import HOUR, MINUTE, weight_of
 
 Phase = Literal["resting", "running", "finished"]
@@ -58,6 +59,7 @@ class Cycle(Struct):
     rested: float = 0.0  # seconds before that burst
     pause: Pause | None = None
     pauses: list[Pause] = []
+    programmes: Programmes = field(default_factory=Programmes)
 
     @property
     def rest(self) -> float:
@@ -76,6 +78,8 @@ class Cycle(Struct):
                 self.phase, self.sustained = "running", now
         elif self.rest > LONGEST_PAUSE:
             self._close()
+        if self.started is not None:
+            self.programmes.follow(now - self.started, self.energy)
         if power and not self.power:
             self._resume()
         elif self.power and not power and self.started is not None:
@@ -120,6 +124,7 @@ class Cycle(Struct):
     def _resume(self) -> None:
         if self.started is None:
             self.phase, self.started, self.worked, self.energy, self.rested = "running", self.now, 0.0, 0.0, 0.0
+            self.programmes.begin()
             self.burst = self.now
         elif self.pause and self.rest >= SHORTEST_PAUSE:
             self.pause.length = self.rested = self.rest
@@ -131,6 +136,8 @@ class Cycle(Struct):
         """With hindsight: the last rest was the end, and those before it were pauses."""
         if self.started is None or self.pause is None:
             return
+        if self.worked >= SHORTEST_RUN:
+            self.programmes.end(self.pause.began - self.started)
         self.started, own = None, [each for each in self.pauses if each.outcome == "open"]
         self.pauses = [each for each in self.pauses if each.outcome != "open"]
         if self.worked >= SHORTEST_RUN:

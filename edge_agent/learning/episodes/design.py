@@ -12,6 +12,7 @@ from .examples import Example
 from .tracks import MINUTE
 
 QUIET = np.array([2, 10, 30, 90]) * MINUTE  # the lengths of silence that are told apart
+OWN_QUIET = np.array([5, 30]) * MINUTE
 HARMONICS = np.arange(1, 4)  # of a clock
 
 
@@ -20,6 +21,7 @@ class Sizes(NamedTuple):
 
     bias: float = 2.0
     quiet: float = 0.8
+    own_quiet: float = 0.6
     clock: float = 0.6
     missing: float = 1.5
     on: float = 1.2  # a switch's value, and its value in a silence
@@ -42,7 +44,11 @@ class Design:
         effects: Collection[str],
         terms: Sequence[str],
         sizes: Sizes,
+        agents: int = 1,
     ) -> None:
+        """All `agents` see the clock and the silence, so each must make less of them, and more of its own silence."""
+        sizes = sizes._replace(clock=sizes.clock / agents**0.75, quiet=sizes.quiet / agents**0.75)
+        self._own_quiet = sizes.own_quiet * (agents > 1)
         used = [(at, each) for at, each in enumerate(features) if each.name not in effects]
         self._clocks = [at for at, each in used if each.period]
         self._periods = np.array([each.period for _, each in used if each.period])
@@ -71,6 +77,7 @@ class Design:
             parts += [sizes.on * on, sizes.on * on * silent, sizes.activity * np.sqrt(abs(activity))]
             parts += [sizes.last * np.exp(-lead / 30), sizes.near * np.exp(-lead / (5 * MINUTE))]
             parts += [sizes.order * 0.5 ** abs(later) * -np.expm1(-age / (10 * MINUTE))]
+            parts += [self._own_quiet * -np.expm1(-np.fmin.reduce(age, axis=1, keepdims=True) / OWN_QUIET)]
         if self._clocks:
             angles = (2 * np.pi * entries[:, self._clocks, 0] / self._periods)[:, :, None] * HARMONICS
             waves = sizes.clock * (np.hstack([np.cos(angles), np.sin(angles)]) / np.sqrt(HARMONICS)).reshape(count, -1)

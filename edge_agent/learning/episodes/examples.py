@@ -66,15 +66,17 @@ class Examples:
         cuts = (np.diff([each.time for each in self.rounds]) > apart) | (np.diff(self.labels) != 0)
         return np.append(0, cuts.cumsum())[: len(self.rounds)]
 
-    def weights(self, label: float = 1.5) -> Probs:
-        """A stretch of n rounds counts as √n labels. The classes are evened out half-way, by the same root."""
+    def count(self, y: int) -> int:
+        """Of this class's stretches."""
+        return len(set(self.stretches()[np.array(self.labels) == y].tolist()))
+
+    def weights(self, evenness: float = 0.5, label: float = 1.5) -> Probs:
+        """A stretch of n rounds counts as √n labels. With an `evenness` of 1, all classes count the same."""
         stretches, labels = self.stretches(), np.array(self.labels, np.intp)
-        weights = label / np.sqrt(np.bincount(stretches))[stretches]
+        weights: Probs = label / np.sqrt(np.bincount(stretches))[stretches]
         masses = np.bincount(labels, weights)
-        evened: Probs = (
-            weights * np.sqrt(masses.sum() / np.count_nonzero(masses) / masses[labels]) if self.rounds else weights
-        )
-        return evened
+        weights *= (masses.sum() / max(1, np.count_nonzero(masses)) / masses[labels]) ** evenness
+        return weights
 
     def dump(self) -> Plain:
         pairs = [*zip(self.rounds, self.labels, strict=True), *self._waiting]

@@ -13,14 +13,14 @@ from msgspec import Struct
 
 from protocol.votes import Reading
 
-from .tracks import DAY, HOUR, MINUTE, Level, Switch
+from .tracks import DAY, HOUR, LONG_AGO, MINUTE, Level, Switch
 
 Entry = list[float | None] | None
 """One sensor in one round: `[value, seconds since it changed, sensors that changed since, activity]` for a switch,
 `[value, None, trend, restlessness]` for a level, and None without a value."""
 
 LARGEST = 1e15
-ECHO = 0.05, 30.0  # seconds after a change of state, between which a sensor's change may be its effect
+ECHO = -0.5, 30.0  # seconds after a change of state, between which a sensor's change may be its effect
 
 
 class History(Struct):
@@ -55,10 +55,12 @@ class History(Struct):
         if time + self.ahead < self.now - 10:
             self.ahead = self.now - time
         self.now = max(self.now, time + self.ahead)
-        self.others = {agent: min(self.now, changed + self.ahead) for agent, changed in others.items()}
+        self.others = {agent: changed for agent, changed in self.others.items() if changed > self.now + LONG_AGO}
+        self.others |= {agent: min(self.now, changed + self.ahead) for agent, changed in others.items()}
         for track in (*self.switches.values(), *self.levels.values()):
-            if track.changed > self.ended and ECHO[0] < track.changed - self.ahead - state_since < ECHO[1]:
+            if track.is_fresh and ECHO[0] < track.changed - self.ahead - state_since < ECHO[1]:
                 track.echoes += not isinstance(track, Switch) or track.changed - track.before > MINUTE
+            track.is_fresh = False
 
     def report(self, name: str, value: float | str, time: float) -> Switch | Level | None:
         """Returns the sensor's track if this is an event or a jump."""

@@ -19,6 +19,7 @@ from .logistic import Logistic
 from .tracks import DAY, MINUTE, Switch
 
 DOUBT = 0.1  # the share of the other classes, above which it explores
+KNOWN = 12  # labelled stretches of a class, until which it explores wherever it sees that class
 RULE = 2.0  # the deviation of a user's rule's weight in log odds; its mean is twice that
 TOLD = 15 * MINUTE  # for which a label about now stands, unless a sensor changes
 SETTLES = 20 * MINUTE  # after an event, over which a change of class becomes unlikely again
@@ -31,7 +32,7 @@ class Home(Learner):
     A memo has each feature's entry, and then the time, the seconds of silence and the preset's own terms.
     """
 
-    sizes = Sizes()
+    sizes, evenness = Sizes(), 0.5
 
     def __init__(
         self, spec: TaskSpec, features: Sequence[Feature], rules: Mapping[str, GivenRule] | None = None, name: str = ""
@@ -41,6 +42,7 @@ class Home(Learner):
         self._sensors = [at for at, feature in enumerate(features) if not feature.period]
         self._history, self._examples = History(), Examples(spec.classes, self._names)
         self._fit: tuple[object, Design, Logistic] | None = None  # made when it is needed, and under what
+        self._stretches: list[int] | None = None  # of each class
         self._is_timed = False
 
     def attend(self, opening: Open) -> None:
@@ -99,7 +101,7 @@ class Home(Learner):
 
     def _refresh(self) -> None:
         """The examples have changed."""
-        self._fit = None
+        self._fit = self._stretches = None
 
     def _report(self, name: str, value: float | str) -> News:
         track = self._history.report(name, value, self._history.now)
@@ -138,14 +140,23 @@ class Home(Learner):
             return self._vote_in_silence()
         design, fit = self._fitted()
         columns = design.columns([example])[0]
-        probs, variance = fit.predict(columns), fit.variance(columns)
+        probs, variance = self._sure(example, fit.predict(columns)), fit.variance(columns)
         jumped = max((level.changed for level in self._history.levels.values()), default=0.0)
         change = max(math.exp(min(0.0, jumped - example.time) / MINUTE) / 2, math.exp(-example.quiet / SETTLES))
         if is_now and self._was_just_told(example, design):
             probs, change = 0.2 * probs + 0.8 * np.eye(len(probs))[self._examples.labels[-1]], 1.0
         novelty = round(variance / (variance + 4), 2)
-        exploring, guess = bool(probs.max() < 1 - DOUBT or novelty > 0.5), self._guesses(example)
+        exploring, guess = self._explores(probs) or novelty > 0.5, self._guesses(example)
         return Vote(tuple(probs.tolist()), exploring, novelty=novelty, change=round(change, 2), guess=guess)
+
+    def _explores(self, probs: Probs) -> bool:
+        if self._stretches is None:
+            self._stretches = [self._examples.count(y) for y in range(len(probs))]
+        return bool(probs.max() < 1 - DOUBT or self._stretches[probs.argmax()] < KNOWN)
+
+    def _sure(self, example: Example, probs: Probs) -> Probs:
+        """What a preset knows for sure, whatever the regression says."""
+        return probs
 
     def _was_just_told(self, example: Example, design: Design) -> bool:
         """Whether the latest label is fresh, and nothing has changed since."""
@@ -172,11 +183,11 @@ class Home(Learner):
         probs = masses / masses.sum()
         if probs.max() < agreement:
             return Vote((1 / count,) * count, True, novelty=1.0, guess=True)
-        return Vote(tuple(probs.tolist()), bool(probs.max() < 1 - DOUBT), change=1.0)
+        return Vote(tuple(probs.tolist()), self._explores(probs), change=1.0)
 
     def _fitted(self) -> tuple[Design, Logistic]:
         history, examples = self._history, self._examples
-        under = history.scaled, history.effects, len(history.switches)
+        under = history.scaled, history.effects, len(history.switches), len(history.others)
         if not self._fit or self._fit[0] != under:
             named = {term for each in examples.rounds for term in each.terms if term[0] != "."} | set(
                 self._known_terms()
@@ -184,12 +195,13 @@ class Home(Learner):
             terms = sorted(named, key=lambda term: ("=" in term, term))[
                 : 20 + CATEGORIES * (len(self._names) + len(self.rules))
             ]
-            design = Design(self.features, history.scales, under[1], terms, self.sizes)
+            design = Design(self.features, history.scales, under[1], terms, self.sizes, 1 + len(history.others))
             columns = design.columns([self._example({}, None), *examples.rounds])[1:]
             prior = np.zeros((columns.shape[1], len(self.spec.classes)))
             self._prior(design, prior)
             labels = np.array(examples.labels, np.intp)
-            self._fit = under, design, Logistic(columns, labels, examples.weights(), examples.stretches(), prior)
+            weights = examples.weights(1.0 if history.others else self.evenness)  # or the product counts the odds twice
+            self._fit = under, design, Logistic(columns, labels, weights, examples.stretches(), prior)
         return self._fit[1:]
 
     def _known_terms(self) -> list[str]:

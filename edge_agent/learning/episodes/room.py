@@ -1,5 +1,7 @@
 """What everybody knows of a room: motion means that someone is in, and people make its readings rise and move."""
 
+import numpy as np
+
 from hb_maths.model import Probs
 from protocol.votes import Reading
 
@@ -10,6 +12,7 @@ from .tracks import MINUTE
 
 HOLD = 5 * MINUTE  # after the last motion, when the room is as likely empty as not, until labels say otherwise
 MOTION, SHUT_IN = 2.0, 4.0  # the deviations of those two terms' weights, in log odds
+MOVING = 0.98 * MOTION  # that term, up to a minute after the last motion
 SURE = 4.0  # the log odds for an occupied room during motion, and against it long after
 RISE = 1.3, 2.0, 2.0  # the weights of the level, the trend and the restlessness, shared among the numbers
 
@@ -17,7 +20,25 @@ RISE = 1.3, 2.0, 2.0  # the weights of the level, the trend and the restlessness
 class Room(Home):
     """The first class is the empty room, and the others have someone in it."""
 
-    sizes = Sizes(level=0.3, clock=0.7)
+    sizes, evenness = Sizes(level=0.3, clock=0.7), 1.0
+    _motion_misleads: bool | None = None
+
+    def _refresh(self) -> None:
+        super()._refresh()
+        self._motion_misleads = None
+
+    def _sure(self, example: Example, probs: Probs) -> Probs:
+        """Motion means that someone is in, unless labels have often said otherwise, as where a cat lives."""
+        if example.terms.get("motion", 0) < MOVING or self._is_ruled(example):
+            return probs
+        if self._motion_misleads is None:
+            examples = self._examples
+            moving = examples.weights() * [each.terms.get("motion", 0) >= MOVING for each in examples.rounds]
+            self._motion_misleads = bool(moving @ np.equal(examples.labels, 0) > 3 + moving.sum() / 4)
+        if not self._motion_misleads:
+            probs[0] = min(probs[0], 0.02 * probs[1:].sum())
+        probs /= probs.sum()
+        return probs
 
     def _own_terms(self, x: Reading, seconds: float) -> dict[str, float]:
         """Whoever moves behind a shut door is still in, however long they sit still. Labels tell if that holds here."""

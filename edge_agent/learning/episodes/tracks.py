@@ -19,9 +19,11 @@ class Track(Struct):
     changed: float = LONG_AGO
     changes: float = 0.0
     echoes: float = 0.0
+    is_fresh: bool = False  # no round has opened since it changed
     age: float = 0.0  # seconds for which it has had a value
 
-    def count_change(self, time: float, memory: int = 40) -> None:
+    def count_change(self, time: float, memory: int = 16) -> None:
+        self.is_fresh = True
         self.changed, self.changes, self.echoes = (
             time,
             self.changes * (1 - 1 / memory) + 1,
