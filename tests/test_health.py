@@ -88,8 +88,8 @@ def test_max_age_takes_the_place_of_the_usual_gap(site):
 @pytest.mark.parametrize("outage", [100, 600, 3 * HOUR])
 def test_an_outage_is_not_learnt_as_a_habit(site, outage):
     start(site)
-    for _ in range(5):
-        report(site, noisy(20))
+    for first in range(0, 100, 20):
+        report(site, noisy(100)[first : first + 20])
         site.run(55)
         assert sensor(site)["health"] == "silent"
         site.run(outage)

@@ -84,6 +84,7 @@ class Habits(Struct, array_like=True):
     falls: int = 0  # times that its number fell to one that is not low
     quiet_at: Value | None = None  # where it last fell silent, as long as it has never reported on from there
     naps: int = 0  # times in a row that its device came online only for a moment
+    spread: float = 0.0  # how far its numbers lie from `mean`, on average
 
     def learn(self, value: Value, gap: float | None, *, overdue: bool) -> None:
         """`gap` is None if its length is unknown. `overdue` says that it was taken for an outage."""
@@ -93,9 +94,11 @@ class Habits(Struct, array_like=True):
         if isinstance(value, float):
             if len(self.numbers) <= CODES and value not in self.numbers:
                 self.numbers.append(value)
-            if not self._is_near(value, 0.0):
+            if not self._is_low(value):
                 self.falls += isinstance(self.value, float) and value < self.value
-                self.mean += (value - self.mean) / min(self.gaps.count + 1, RECENT)
+                weight = 1 / min(self.gaps.count + 1, RECENT)
+                self.mean += weight * (value - self.mean)
+                self.spread += weight * (abs(value - self.mean) - self.spread)
         if value == self.value:
             self.repeats += 1
             return
@@ -107,14 +110,14 @@ class Habits(Struct, array_like=True):
     @property
     def longest_silence(self) -> float:
         """The seconds for which it may be quiet after its latest value. Endless if it reports that only on change."""
-        is_low = self._is_near(self.value, 0.0)
+        is_low = self._is_low(self.value)
         gaps = self.low_gaps if is_low else self.gaps
         is_idle = is_low and self._measures
         proof = max(HOUR if is_idle else SHORTEST, gaps.total / 10)  # a machine's pause says little of when it is off
         if gaps.unprompted < FEW or gaps.unprompted_total < proof:
             return math.inf
         has_heartbeat = gaps.is_even and gaps.longest < FAR**2 * gaps.pace
-        if (is_idle and not has_heartbeat) or self._is_near(self.value, self.quiet_at):
+        if (is_idle and not has_heartbeat) or self._is_quiet_at(self.value):
             return math.inf
         shortest = STEADY_LOAD if self.low_gaps.longest > FAR * self.gaps.usual > 0 else SHORTEST
         if gaps.is_even:
@@ -126,7 +129,7 @@ class Habits(Struct, array_like=True):
     def is_stuck(self) -> bool:
         """Nothing is stuck at a value where it is known to rest, and a switch or a text may stand for any time."""
         runs = self.runs
-        if self.repeats < REPEATS or runs.count < MANY or not self._measures or self._is_near(self.value, 0.0):
+        if self.repeats < REPEATS or runs.count < MANY or not self._measures or self._is_low(self.value):
             return False
         if self.value == self.resting and runs.longest > FAR * runs.total / runs.count:
             return False
@@ -138,20 +141,25 @@ class Habits(Struct, array_like=True):
         """Whether its number drifts by itself. A switch, a text, a setting or a total changes only for a reason."""
         return isinstance(self.value, float) and len(self.numbers) > CODES and self.falls > self.runs.count / 100
 
-    def _is_near(self, value: Value | None, rest: Value | None) -> bool:
-        if isinstance(value, float) and isinstance(rest, float):
-            return abs(value - rest) <= NEAR * abs(self.mean - rest)
-        return value is not None and value == rest
+    def _is_low(self, value: Value | None) -> bool:
+        return isinstance(value, float) and abs(value) <= NEAR * abs(self.mean)
+
+    def _is_quiet_at(self, value: Value | None) -> bool:
+        """A number near that one counts too, if that lies well apart from the others, as a standby load does."""
+        if isinstance(value, float) and isinstance(self.quiet_at, float):
+            apart = abs(self.quiet_at - self.mean)
+            return abs(value - self.quiet_at) <= (NEAR * apart if apart > 3 * self.spread else 0.0)
+        return value is not None and value == self.quiet_at
 
     def _learn_gap(self, value: Value, gap: float, overdue: bool) -> None:
         """An outage is not learnt, unless there are so many that the sensor must have slowed down."""
-        was_low = self._is_near(self.value, 0.0)
+        was_low = self._is_low(self.value)
         gaps = self.low_gaps if was_low else self.gaps
-        changed = was_low != self._is_near(value, 0.0) if self._measures else value != self.value
-        if self._is_near(self.value, self.quiet_at):
+        changed = was_low != self._is_low(value) if self._measures else value != self.value
+        if self._is_quiet_at(self.value):
             if gap > 2 * self.gaps.pace and value != self.value:
                 return
-            if value == self.value or not self._is_near(value, self.quiet_at):
+            if value == self.value or not self._is_quiet_at(value):
                 self.quiet_at = None
         gaps.overdue = gaps.overdue * (1 - 1 / (FEW if gaps.is_even else RECENT)) + overdue
         if not overdue or gaps.overdue > 2 or (was_low and changed and self._measures):
