@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from . import checks, copies, plain, state_files
+from .descriptors import sparing_low_descriptors
 from .migrations import Migrations, format_of, migrate, replay_redo_log
 from .state_files import COPY_MARK, RESTORED_MARK, Damaged, beside, connect
 
@@ -52,6 +53,7 @@ class OnDisk:
         self._copy_due, self._copy_in = 0.0, COPY_INTERVAL[0]
         self._copier: threading.Thread | None = None
 
+    @sparing_low_descriptors()
     def open(self) -> sqlite3.Connection:
         is_copy = self._look_inside()
         self._lock = self._lock or state_files.lock(self.path)

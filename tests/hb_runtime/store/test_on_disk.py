@@ -1,8 +1,15 @@
+import os
+import resource
+import select
 import shutil
+import socket
 import sqlite3
 import stat
+import subprocess
+import sys
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,3 +174,25 @@ def test_state_is_for_its_owner_alone_also_where_an_older_release_made_it(path):
     with closing(Database(OnDisk(path, SECOND))):
         modes = {each.name: stat.S_IMODE(each.stat().st_mode) for each in path.parent.iterdir() if each.stat().st_size}
     assert len(modes) >= 5 and set(modes.values()) == {0o600} and stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+
+
+def test_looking_at_a_file_in_use_leaves_its_locks_in_place(path):
+    with closing(Database(OnDisk(path, FIRST))):
+        with pytest.raises(Failure, match="in use"):
+            Database(OnDisk(path, FIRST))
+        copies.checked_copy(path, path.with_name("copy"), FIRST)
+        take_over = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('PRAGMA journal_mode = DELETE')"
+        assert b"locked" in subprocess.run([sys.executable, "-c", take_over, path], capture_output=True).stderr
+
+
+def test_many_databases_leave_descriptors_that_select_takes(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as opened:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, limits[1]))
+        opened.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        while opened.enter_context(Path(os.devnull).open()).fileno() < 1000:
+            pass
+        for number in range(10):
+            opened.enter_context(closing(Database(OnDisk(tmp_path / f"{number}.db", FIRST, scratch=True))))
+        near, far = map(opened.enter_context, socket.socketpair())
+        assert select.select([], [near, far], [], 1)[1] == [near, far]
