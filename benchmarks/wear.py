@@ -1,10 +1,11 @@
-"""Bytes a day that a gateway and an agent write to their disk, as Linux counts them for each process."""
+"""Bytes a day that a gateway and an agent write to their disk, while a page is open, as Linux counts them."""
 
 import json
 import os
 import random
 import threading
 import time
+import urllib.request
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -20,9 +21,11 @@ from rig import CLASSES, Room, agent_table, on_mosquitto, verdict
 
 from aggregator import config as gateway_config
 from aggregator import run as gateway
+from aggregator.queries import status_of
 from aggregator.running.task_runner import TaskRunner
 from edge_agent import config as agent_config
 from edge_agent import run as agent
+from hb_runtime.mqtt.local_broker import LOOPBACK, free_port
 from hb_runtime.store import on_disk
 from hb_runtime.virtual_time import World
 
@@ -30,10 +33,14 @@ DAY = 86_400
 EVERY = 10  # seconds between rounds
 WRITEBACK = 30  # seconds after which Linux writes a changed page, so that the next change counts again
 LABEL_EVERY = DAY // 20  # seconds
-LIMIT = 100  # MB a day, for both programs together
+LIMIT = 60  # MB a day, for both programs together
 RADAR = {"mqtt": "radar", "field": "presence", "map": {"true": CLASSES[1], "false": CLASSES[0]}}
 TASK = {"classes": CLASSES, "every": f"{EVERY}s", "budget": "none", "teaching": {"answers_from": RADAR}}
-CASES = {"idle": (0, False), "10 ignored messages a second": (10, False), "20 labels a day": (0, True)}
+CASES = {  # with a page open in each
+    "no labels": (0, False),
+    "10 ignored messages a second": (10, False),
+    "20 labels a day": (0, True),
+}
 
 
 def show(case: str, written: dict[str, int], seconds: float) -> None:
@@ -44,7 +51,8 @@ def show(case: str, written: dict[str, int], seconds: float) -> None:
 
 def live(minutes: int) -> None:
     with on_mosquitto() as rig:
-        rig.gateway({"office": TASK})
+        web = f"{LOOPBACK}:{free_port()}"
+        rig.gateway({"office": TASK}, web=web)
         rig.agents("agent", {"desk": agent_table("office", "desk")})
         rig.gather("office", 1)
         rig.sense(["desk"])
@@ -53,10 +61,12 @@ def live(minutes: int) -> None:
             before, start = {name: rig.written(name) for name in ("gateway", "agent")}, time.monotonic()
             for _ in range(minutes * 60 // EVERY):
                 rig.sense(["desk"])
-                for _ in range(rate * EVERY or 1):
-                    if rate:
+                for _ in range(EVERY):
+                    for _ in range(rate):
                         rig.send("radar", {"distance": random.random()})
-                    rig.idle(1 / rate if rate else EVERY)
+                    with urllib.request.urlopen(f"http://{web}/tasks/office") as page:
+                        page.read()
+                    rig.idle(1)
             show(case, {name: rig.written(name) - size for name, size in before.items()}, time.monotonic() - start)
 
 
@@ -85,6 +95,7 @@ class VirtualSite:
                 if rate:
                     self.world.publish("radar", b'{"distance": 1.5}')
                 self.world.run(1 / rate if rate else EVERY)
+            status_of(self._config, "office")  # as a page that is open reads it
             if labels and second % LABEL_EVERY == 0:
                 self.world.publish("hb/office/answer", self._room.truth.encode())
             for thread in threading.enumerate():
