@@ -4,7 +4,9 @@ from pathlib import Path
 
 from hb_runtime.store import journal, state_files
 
-MIGRATIONS = (journal.TABLES, journal.INDEX_CHECKPOINTS, journal.DROP_REDO_MARK)
+_PASSING = "CREATE VIEW passing_held AS SELECT id FROM held WHERE passing;"
+
+MIGRATIONS = (journal.TABLES, journal.INDEX_CHECKPOINTS, "".join((*journal.TO_FORMAT_3, _PASSING)))
 
 
 def path_of(state_dir: Path, task: str, agent: str) -> Path:

@@ -149,7 +149,7 @@ class StoredLearner:
 
     def remember(self, opening: Open, reading: Reading, memo: Memo, opinions: Opinions) -> None:
         record = RoundRecord(opening.run, dict(reading), self._layout, memo, self._checkpointed.model.version, opinions)
-        self._journal.hold(opening.round, opening.keep_until, msgspec.structs.astuple(record))
+        self._journal.hold(opening.round, opening.keep_until, msgspec.structs.astuple(record), passing=not opening.key)
         self._unsaved = True
 
     def asked(self, round: int, until: float) -> None:

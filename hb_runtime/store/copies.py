@@ -89,7 +89,8 @@ def roll_back(path: Path) -> None:
 def _update(path: Path, good: Path, migrations: Migrations) -> bool:
     """Write only the rows that differ, in one transaction that is committed only if the result is sound.
 
-    The backup API would write the whole file, some megabytes, after each label.
+    The backup API would write the whole file, some megabytes, after each label. A view `passing_TABLE` lists the
+    rows of that table which are not worth adding: timed rounds that nobody was asked about.
     """
     with closing(connect(good)) as db:
         db.execute("ATTACH ? AS live", (state_files.uri(path, "mode=ro"),))
@@ -107,6 +108,8 @@ def _update(path: Path, good: Path, migrations: Migrations) -> bool:
             old, new = f'main."{table}"', f'live."{table}"'
             db.execute(f"DELETE FROM {old} AS old WHERE NOT EXISTS (SELECT 1 FROM {new} AS new WHERE {same})")
             lacking = f"SELECT {columns} FROM {new} WHERE rowid NOT IN (SELECT rowid FROM {old})"
+            if db.execute("SELECT 1 FROM live.sqlite_schema WHERE name = ?", (f"passing_{table}",)).fetchall():
+                lacking += f' AND rowid NOT IN live."passing_{table}"'
             db.execute(f"INSERT INTO {old} ({columns}) {lacking}")
         if checks.passes(db, len(migrations), migrations):
             db.commit()

@@ -22,7 +22,10 @@ CREATE TABLE checkpoints (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, data
 """
 # So that SQLite's comparison of a table with its indexes notices damage to these columns.
 INDEX_CHECKPOINTS = "CREATE INDEX checkpoints_kind ON checkpoints (kind);"
-DROP_REDO_MARK = "DELETE FROM named WHERE name = 'commit';"  # of format 2
+TO_FORMAT_3 = (
+    "DELETE FROM named WHERE name = 'commit';",  # format 2's mark for its redo log
+    "ALTER TABLE held ADD COLUMN passing INTEGER NOT NULL DEFAULT 0;",
+)
 
 
 class Journal:
@@ -57,14 +60,14 @@ class Journal:
     def put(self, name: str, data: Any) -> None:
         self.db.write(SET_NAMED, name, pack(data))
 
-    def hold(self, id: int, until: float, data: Any) -> None:
-        self.db.write("REPLACE INTO held VALUES (?, ?, ?)", id, until, pack(data))
+    def hold(self, id: int, until: float, data: Any, *, passing: bool = False) -> None:
+        self.db.write("REPLACE INTO held VALUES (?, ?, ?, ?)", id, until, pack(data), passing)
 
     def hold_longer(self, id: int, until: float) -> None:
-        self.db.write("UPDATE held SET until = max(until, ?) WHERE id = ?", until, id)
+        self.db.write("UPDATE held SET until = max(until, ?), passing = 0 WHERE id = ?", until, id)
 
     def replace_held(self, id: int, data: Any) -> None:
-        self.db.write("UPDATE held SET data = ? WHERE id = ?", pack(data), id)
+        self.db.write("UPDATE held SET data = ?, passing = 0 WHERE id = ?", pack(data), id)
 
     def held(self, id: int, now: float = 0.0) -> Any:
         return self._value("SELECT data FROM held WHERE id = ? AND until >= ?", id, now)

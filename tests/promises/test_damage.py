@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
+import edge_agent.store
 from aggregator.store import MIGRATIONS, TaskStore
 from hb_runtime.errors import Failure
 from hb_runtime.store import copies
 from hb_runtime.store.database import Database
 from hb_runtime.store.on_disk import OnDisk
 from hb_runtime.store.state_files import Damaged
+from tests.support.programs import DESK, OFFICE
 from tests.support.rooms import rows
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1/state/tasks/office.db"
@@ -109,3 +111,21 @@ def test_a_label_that_is_no_longer_text_in_format_1_does_not_stop_the_upgrade(tm
     with closing(Database(OnDisk(path, MIGRATIONS))) as db:
         assert not db.fault and TaskStore(db).last_label() == 24
     assert Path(f"{path}.damaged-1").exists()
+
+
+def test_a_good_copy_takes_in_parts_labels_and_a_decision_a_minute_but_not_every_timed_round(site):
+    site.gateway(OFFICE.replace('"all"', '"none"')), site.agent(DESK)
+    files = {"tasks/office.db": MIGRATIONS, "agents/office/desk.db": edge_agent.store.MIGRATIONS}
+
+    def renewed():
+        for name, migrations in files.items():
+            copies.renew(site.folder / "state" / name, site.folder / Path(name).name, migrations)
+        return [site.folder / Path(name).name for name in files]
+
+    renewed()
+    site.publish("room/desk", {"co2": 500})
+    sample, _passing, labelled, part = (site.trigger(key)["round"] for key in (None, None, None, "part-1"))
+    assert site.answer({"round": labelled, "class": "empty"})["ok"]
+    gateway, agent = renewed()
+    assert rows(gateway, "SELECT number FROM rounds ORDER BY 1") == [(sample,), (labelled,), (part,)]
+    assert rows(agent, "SELECT id FROM held ORDER BY 1") == [(labelled,), (part,)]

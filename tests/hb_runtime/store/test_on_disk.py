@@ -22,7 +22,7 @@ from hb_runtime.store.on_disk import OnDisk
 from hb_runtime.store.state_files import Damaged
 from tests.support.rooms import rows
 
-FIRST = (journal.TABLES,)
+FIRST = (journal.TABLES + "".join(journal.TO_FORMAT_3),)
 SECOND = (*FIRST, "ALTER TABLE named ADD COLUMN note TEXT DEFAULT 'new'")
 NAMES = "SELECT name FROM named WHERE name != 'progress'"
 
