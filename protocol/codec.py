@@ -30,7 +30,7 @@ def between_gateways(payload: bytes) -> BetweenGateways:
 
 def check_size(payload: bytes) -> None:
     if len(payload) > limits.MESSAGE_BYTES:
-        raise BadMessage("oversize", f"{len(payload)} bytes, where the limit is {limits.MESSAGE_BYTES}")
+        raise BadMessage("oversize", f"it is too long; the limit is {limits.MESSAGE_BYTES} bytes")
 
 
 class _Envelope(msgspec.Struct, array_like=True):

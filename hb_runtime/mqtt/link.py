@@ -12,9 +12,10 @@ import socket
 import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from enum import Enum
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import paho.mqtt.client as mqtt
@@ -25,6 +26,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from ..errors import Failure
 from .broker import Broker, explain
+from .client import Client
 from .subscriptions import Subscriptions
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,7 @@ STEADY = 5.0  # seconds; a broker that ends a connection sooner is taken to be t
 LONGEST_WAIT = 30.0  # seconds between attempts on such a broker
 GREETING_WAIT = 2.0  # seconds for a broker to answer in MQTT 5; some that know only 3.1.1 stay silent
 BACKLOG = 10_000  # messages that a broker may leave unread before the connection counts as lost
+SUBSCRIBING = 2  # packets at a time; more would bring retained messages faster than Mosquitto passes them on
 ONLINE, OFFLINE = b"online", b"offline"
 _NOT_AUTHORIZED, _BAD_LOGIN, _OLD_BROKER = 135, 134, 132
 _SILENT = "it does not answer; check the address, and that the broker runs"
@@ -56,6 +59,25 @@ class Change(Enum):
     DOWN = "down"
 
 
+class State(Enum):
+    """How far the current attempt at a connection has come."""
+
+    WAITING = auto()  # for the next attempt
+    DIALLING = auto()  # in a thread of its own
+    GREETING = auto()  # the socket is open, and the broker has yet to accept
+    SUBSCRIBING = auto()
+    UP = auto()
+
+
+_NEXT = {  # by state and event
+    State.WAITING: {"due": State.DIALLING},
+    State.DIALLING: {"opened": State.GREETING, "lost": State.WAITING},
+    State.GREETING: {"accepted": State.SUBSCRIBING, "lost": State.WAITING},
+    State.SUBSCRIBING: {"granted": State.UP, "lost": State.WAITING},
+    State.UP: {"lost": State.WAITING},
+}
+
+
 class Link:
     """Keeps one MQTT connection up, sends on it, and hands what arrives to the caller of `poll`."""
 
@@ -63,7 +85,7 @@ class Link:
         """`availability` is a topic that says `online` for as long as this link lives. `quiet` logs nothing."""
         self.broker = broker
         self.filters: Sequence[str] = ()  # set before the first poll
-        self.up = False
+        self.state = State.WAITING
         self.was_readable = False  # whether the latest poll found anything, so that more may wait
         self.problem = ""  # why the last attempt failed, with the way out
         self.denied: set[str] = set()  # topics and filters that the broker has refused
@@ -71,9 +93,8 @@ class Link:
         # Two connections with one id throw each other off, so only a program's main link has the configured one.
         self._id = (availability and broker.client_id) or f"{broker.client_id or 'hb'}-{os.urandom(8).hex()}"
         self._protocol = mqtt.MQTTv5
-        self._client: mqtt.Client | None = None
-        self._dialled: mqtt.Client | Exception | None = None
-        self._dialling, self._accepted = False, False
+        self._client: Client | None = None
+        self._dialled: Client | Exception | None = None
         self._retry_at, self._retry_in = 0.0, RETRY[0]
         self._steady_at = math.inf
         self._short_lived = 0  # connections in a row that ended before they were steady
@@ -84,6 +105,7 @@ class Link:
         self._backlog = 0
         self._refusal = self._farewell = self._logged = ""
         self._subscriptions = Subscriptions((), identifiers=False)
+        self._to_subscribe: deque[tuple[list[str], int | None]] = deque()  # filters, and their identifier
         self._subscribing: dict[int | None, list[str]] = {}  # by packet id
         self._early: list[Received] = []  # came before the last subscription was granted
         self._told_of_dots = False
@@ -92,6 +114,10 @@ class Link:
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
         self._selector.register(self._bell, selectors.EVENT_READ)
+
+    @property
+    def up(self) -> bool:
+        return self.state is State.UP
 
     def send(self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> None:
         """Dropped while the link is down. Only QoS 1 under MQTT 5 learns that the broker's ACL denied it."""
@@ -107,7 +133,8 @@ class Link:
         """Change `filters` at any time. Those in `again` bring their retained messages once more."""
         self.filters, before = filters, self._subscriptions
         if self._client and self._accepted:
-            self._subscribe(self._client, before, again, identifiers=before.has_identifiers)
+            self._plan(before, again, identifiers=before.has_identifiers)
+            self._subscribe(self._client, math.inf)  # all at once, so that they come before what is sent next
             for each in before.filters.keys() - self._subscriptions.filters.keys():
                 self._client.unsubscribe(each)
 
@@ -169,33 +196,42 @@ class Link:
             self.poll(0.05)
         if self._client:
             self._client.disconnect()
-        self.up = False
+            self._on("lost")
         for closable in (self._selector, self._bell, self._bell_push):
             closable.close()
+
+    @property
+    def _accepted(self) -> bool:
+        return self.state in (State.SUBSCRIBING, State.UP)
+
+    def _on(self, event: str) -> None:
+        self.state = _NEXT[self.state].get(event, self.state)
 
     def _connect(self) -> float:
         """Move the next attempt along. Returns how long there is nothing to do for it."""
         dialled = self._dialled
         if dialled is not None:
-            self._dialled, self._dialling = None, False
+            self._dialled = None
             if isinstance(dialled, Exception):
+                self._on("lost")
                 self._protocol = mqtt.MQTTv5
                 self._failed(explain(dialled, self.broker))
                 return 0
-            self._client, self._socket, self._accepted = dialled, dialled.socket(), False
+            self._on("opened")
+            self._client, self._socket = dialled, dialled.socket()
             self._give_up_at = time.monotonic() + (GREETING_WAIT if self._protocol == mqtt.MQTTv5 else KEEPALIVE / 2)
             if self._socket:
                 self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._selector.register(self._socket, selectors.EVENT_READ)
-        elif not self._dialling:
+        elif self.state is State.WAITING:
             if (wait := self._retry_at - time.monotonic()) > 0:
                 return wait
-            self._dialling = True
+            self._on("due")
             threading.Thread(target=self._dial, name="dial", daemon=True).start()
         return KEEPALIVE
 
     def _dial(self) -> None:
-        client = mqtt.Client(CallbackAPIVersion.VERSION2, self._id, protocol=self._protocol, reconnect_on_failure=False)
+        client = Client(CallbackAPIVersion.VERSION2, self._id, protocol=self._protocol, reconnect_on_failure=False)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         client.max_queued_messages_set(BACKLOG)
@@ -207,7 +243,7 @@ class Link:
             if self._availability:
                 client.will_set(self._availability, OFFLINE, qos=1, retain=True)
             self._refusal = self._farewell = ""
-            client.connect(self.broker.host, self.broker.port, KEEPALIVE)
+            client.dial(self.broker.host, self.broker.port, KEEPALIVE)
             self._dialled = client
         except (OSError, ValueError) as error:
             self._dialled = error
@@ -242,10 +278,11 @@ class Link:
         self._client, self._socket, self._backlog = None, None, 0
         self._unconfirmed.clear()
         if self.up:
-            self.up = False
             self._events.append(Change.DOWN)
-        if self._accepted or self._refusal:
-            self._protocol, short_lived = mqtt.MQTTv5, self._accepted and self._steady_at < math.inf
+        was_accepted = self._accepted
+        self._on("lost")
+        if was_accepted or self._refusal:
+            self._protocol, short_lived = mqtt.MQTTv5, was_accepted and self._steady_at < math.inf
             hint = "; does another program have the same client_id?" if short_lived and self.broker.client_id else ""
             self._failed(self._refusal or self._farewell or f"the connection was lost{hint}", short_lived=short_lived)
         elif self._protocol == mqtt.MQTTv5:
@@ -264,19 +301,20 @@ class Link:
         self._retry_at = time.monotonic() + wait
         self._retry_in = min(2 * self._retry_in, RETRY[1])
 
-    def _on_connect(self, client: mqtt.Client, _data: object, _flags: object, code: ReasonCode, terms: object) -> None:
+    def _on_connect(self, client: Any, _data: object, _flags: object, code: ReasonCode, terms: object) -> None:
         if code.value in (_NOT_AUTHORIZED, _BAD_LOGIN):
             self._refusal = "it refused the login; check username and password under [login]"
         elif code.is_failure:
             self._refusal = "" if code.value == _OLD_BROKER else f"it refused the connection: {code}"
         else:
-            self._accepted, self._steady_at = True, time.monotonic() + STEADY
+            self._on("accepted")
+            self._steady_at = time.monotonic() + STEADY
             self._keepalive = min(KEEPALIVE, client.keepalive or KEEPALIVE)  # paho has taken the Server Keep Alive
-            # paho ignores Receive Maximum, and its setter refuses once the socket is open.
-            client._max_inflight_messages = min(client.max_inflight_messages, getattr(terms, "ReceiveMaximum", 65_535))
+            client.keep_to(terms)
             has_identifiers = self._protocol == mqtt.MQTTv5 and getattr(terms, "SubscriptionIdentifierAvailable", True)
-            self._subscribing, self._early = {}, []
-            self._subscribe(client, identifiers=bool(has_identifiers))
+            self._to_subscribe, self._subscribing, self._early = deque(), {}, []
+            self._plan(None, (), identifiers=bool(has_identifiers))
+            self._subscribe(client, SUBSCRIBING)
 
     def _on_disconnect(
         self, _client: object, _data: object, flags: mqtt.DisconnectFlags, code: ReasonCode, more: object
@@ -285,11 +323,13 @@ class Link:
             words = f" ({text:.200})" if (text := getattr(more, "ReasonString", "")) else ""
             self._farewell = f"it ended the connection: {code}{words}"
 
-    def _subscribe(
-        self, client: mqtt.Client, before: Subscriptions | None = None, again: Sequence[str] = (), *, identifiers: bool
-    ) -> None:
+    def _plan(self, before: Subscriptions | None, again: Sequence[str], *, identifiers: bool) -> None:
         self._subscriptions = Subscriptions(filter(None, [*self.filters, self._availability]), identifiers=identifiers)
-        for filters, identifier in self._subscriptions.packets(before, again):
+        self._to_subscribe += self._subscriptions.packets(before, again)
+
+    def _subscribe(self, client: Client, at_a_time: float) -> None:
+        while self._to_subscribe and len(self._subscribing) < at_a_time:
+            filters, identifier = self._to_subscribe.popleft()
             properties = None
             if identifier:
                 properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
@@ -298,16 +338,16 @@ class Link:
         if not (self._subscribing or self.up):
             self._come_up()
 
-    def _on_subscribe(self, _client: object, _data: object, mid: int, codes: list[ReasonCode], _more: object) -> None:
+    def _on_subscribe(self, client: Any, _data: object, mid: int, codes: list[ReasonCode], _more: object) -> None:
         for topic, code in zip(self._subscribing.pop(mid), codes, strict=False):
             if code.is_failure:
                 self._subscriptions.denied(topic)
                 self._deny("the broker denied the subscription to %s; allow it in the broker's ACL", topic)
-        if not (self._subscribing or self.up):
-            self._come_up()
+        self._subscribe(client, SUBSCRIBING)
 
     def _come_up(self) -> None:
-        self.up, self.problem, self._retry_in = True, "", RETRY[0]
+        self._on("granted")
+        self.problem, self._retry_in = "", RETRY[0]
         if not self._short_lived:
             self._logged = ""
             self._say(logging.INFO, "connected to %s", self.broker)

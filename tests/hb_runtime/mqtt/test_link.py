@@ -1,10 +1,15 @@
 """The link on Mosquitto, and on a scripted broker for the limits that Mosquitto does not enforce."""
 
 import logging
+import os
+import resource
 import socket
 import time
-from contextlib import suppress
+import tracemalloc
+from contextlib import ExitStack, closing, suppress
 from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
 
 import paho.mqtt.client as mqtt
 import pytest
@@ -12,6 +17,8 @@ import pytest
 from hb_runtime.mqtt import link as links
 from hb_runtime.mqtt.broker import Broker
 from hb_runtime.mqtt.link import Change, Link, Received
+from protocol import limits
+from tests.support.brokers import OPEN
 from tests.support.client import Client
 from tests.support.waiting import wait_until
 
@@ -77,6 +84,56 @@ def test_under_overlapping_filters_a_message_arrives_once(broker, client, keep, 
         client.publish(topic, "new")
     hear(lambda: Received("end", b"new", False) in heard)
     assert heard[0] is Change.UP and [each.payload for each in heard[1:-1]] == [b"kept", b"new", b"new"]
+
+
+def heard_by(link, count):
+    heard, give_up = [], time.monotonic() + 30
+    while len(heard) < count and time.monotonic() < give_up:
+        heard += [each for each in link.poll(1) if each is not Change.UP]
+    return heard
+
+
+@pytest.mark.parametrize(("protocol", "wildcard"), [(mqtt.MQTTv5, True), (mqtt.MQTTv5, False), (mqtt.MQTTv311, False)])
+def test_thousands_of_retained_messages_all_arrive(broker, keep, protocol, wildcard):
+    topics = [f"kept/{number}" for number in range(2000)]
+    sender, link = (keep(Link(Broker(broker.host, broker.port))) for _ in range(2))
+    sender.wait_until_up(30)
+    for topic in topics:
+        sender.send(topic, b"on", qos=1, retain=True)
+    while not sender.settled:
+        sender.poll(1)
+    link.filters, link._protocol = ["kept/#"] if wildcard else topics, protocol
+    assert {each.topic for each in heard_by(link, len(topics))} == {*topics}
+
+
+def test_a_huge_message_is_still_too_long_but_takes_little_memory(mosquitto, keep):
+    mosquitto.start(OPEN + "max_packet_size 60000000")
+    link = keep(Link(Broker(mosquitto.host, mosquitto.port)))
+    link.filters, sender = ["big"], keep(Link(link.broker))
+    link.wait_until_up(30)
+    sender.wait_until_up(30)
+    sender.send("big", bytes(50_000_000), qos=1), sender.send("big", b"next", qos=1)
+    while not sender.settled:
+        sender.poll(1)
+    tracemalloc.start()
+    keep(SimpleNamespace(close=tracemalloc.stop))
+    huge, following = heard_by(link, 2)
+    assert len(huge.payload) > limits.MESSAGE_BYTES and following.payload == b"next"
+    assert tracemalloc.get_traced_memory()[1] < 20e6
+
+
+def test_a_link_works_on_a_descriptor_that_select_refuses(broker, client):
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as opened:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, before[1]))
+        opened.callback(resource.setrlimit, resource.RLIMIT_NOFILE, before)
+        while opened.enter_context(Path(os.devnull).open()).fileno() < 1024:
+            pass
+        link = opened.enter_context(closing(Link(Broker(broker.host, broker.port))))
+        link.filters = ["high"]
+        link.wait_until_up(30)
+        link.send("high", b"up", qos=1)
+        assert heard_by(link, 1) == [Received("high", b"up", False)]
 
 
 def test_a_subscribe_has_at_most_eight_filters_and_nothing_is_heard_before_the_last(keep):
