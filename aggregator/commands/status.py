@@ -33,7 +33,7 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
         return
     for at, (task, status) in enumerate(statuses.items()):
         click.echo(("\n" if at else "") + f"{task}: {_health(status)}")
-        for name, text in _facts(status):
+        for name, text in _facts(status, bool(loaded.tasks[task].spot_checks)):
             click.echo(f"  {name:<10}{printable(text)}")
         click.echo()
         _print_classes(status)
@@ -47,14 +47,14 @@ def _health(status: Status) -> str:
     return "running" if status.serving else "the gateway is waiting for the broker; its log says why"
 
 
-def _facts(status: Status) -> list[tuple[str, str]]:
+def _facts(status: Status, draws_checks: bool) -> list[tuple[str, str]]:
     left = "" if status.budget_left is None else f", {status.budget_left} in hand"
     told_apart = ("gateway", "broker", "disk")
     facts = [("PROBLEM", _problem(status, each)) for each in status.problems if each.kind not in told_apart]
     facts += alarm_facts(status.alarm) if status.alarm else []
     facts += [
         ("decision", _decision(status.decision)),
-        ("accuracy", _accuracy(status)),
+        *[("accuracy", _accuracy(status))] * (draws_checks or status.spot_checks > 0),
         ("so far", f"{count(status.rounds, 'round')}, {count(status.labels, 'label')}"),
         (
             "questions",

@@ -7,7 +7,7 @@ from pathlib import Path
 import homeassistant
 
 INTEGRATIONS = ["http", "api", "auth", "websocket_api", "onboarding", "person", "config", "recorder", "history"]
-INTEGRATIONS += ["mobile_app", "automation"]
+INTEGRATIONS += ["mobile_app", "automation", "system_log"]
 
 
 def list_requirements():

@@ -53,3 +53,14 @@ def test_the_switch_pauses_and_the_number_sets_the_budget(washer):
     washer.entities.call("set_value", "number.washer_questions_a_day", value=7)
     washer.shows("number.washer_questions_a_day", "7")
     wait_until(lambda: washer.programs.peek("washer")["budget"] == "7/day")
+
+
+def test_a_machine_s_alarm_shows_and_its_buttons_take_steps(programs, broker, client, home_assistant):
+    with home_assistant.using(broker) as entities:
+        task = '[task.pump]\npreset = "machine"\nclasses = ["ok", "fault"]'
+        programs.gateway(broker, task, "web = false\nhome_assistant = true")
+        wait_until(lambda: (entities.get("sensor.pump_alarm") or {}).get("state") == "normal")
+        wait_until(lambda: entities.get("button.pump_shelve"))
+        entities.call("press", "button.pump_shelve")
+        wait_until(lambda: entities.get("sensor.pump_alarm")["state"] == "shelved")
+        wait_until(lambda: entities.get("sensor.pump_alarm")["attributes"]["by"] == "Home Assistant")

@@ -78,7 +78,7 @@ def test_neither_a_restart_nor_dont_know_sends_an_old_question_again(start, clie
 
 
 def test_a_refused_answer_is_told_to_the_phone(start, client, home_assistant, phone):
-    start(f'phones = ["{phone}"], answers = "now"')
+    start(f'phones = ["{phone}"]', 'every = "1h"\n    lockstep = true')
     client.trigger()
     (question,) = pushed(home_assistant, phone, 1)
     assert question["message"] == "What is it right now?"

@@ -60,14 +60,19 @@ class RealHomeAssistant(AnyHomeAssistant):
     def call(self, service, entity, **data):
         self.rest(f"/api/services/{entity.partition('.')[0]}/{service}", {"entity_id": entity, **data})
 
-    def add_phone(self, name):
+    def add_phone(self, name, push_url=None):
+        """With `push_url` it is reached through that push service, as a phone away from home is."""
         app = dict.fromkeys(
             ["app_id", "app_name", "app_version", "manufacturer", "model", "os_name", "os_version"], "test"
         )
         app |= {"device_id": name, "device_name": name, "app_data": {"push_websocket_channel": True}}
+        if push_url:
+            app["app_data"] = {"push_url": push_url, "push_token": "test"}
         self._webhook = self.rest("/api/mobile_app/registrations", app | {"supports_encryption": False})["webhook_id"]
         phone = f"mobile_app_{name}"
         wait_until(lambda: phone in self.command("get_services").get("notify", ()), "the phone's action")
+        if push_url:
+            return phone
         channel, _ = self._open("mobile_app/push_notification_channel", webhook_id=self._webhook)
 
         def receive():

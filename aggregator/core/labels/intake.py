@@ -65,11 +65,14 @@ class AnswerIntake:
             if self._alarm and answer.alarm in ("acknowledge", "shelve", "unshelve"):
                 self._take_step(self._alarm, answer)
                 return None
-            fingerprint, answer = answer.fingerprint, self._resolver.with_known_class(self._as_step(answer))
+            fingerprint, is_step = answer.fingerprint, bool(answer.alarm)
+            answer = self._resolver.with_known_class(self._as_step(answer))
             found = self._resolver.resolve(answer, decided)
             if isinstance(found, Wait):
                 return found
             ends = self.spans.running if found.span else None
+            if answer.alarm and not is_step:
+                found = replace(found, warning="it clears the alarm, and makes this normal for the machine")
             placement = replace(self._with_warning(answer, found), fingerprint=fingerprint, ends=ends)
             self._work_on(Commit(self._context, self._ensemble, answer, placement))
         except BadMessage as bad:

@@ -112,6 +112,7 @@ def test_a_new_baseline_clears_it_reaches_the_agents_and_can_be_undone(site, mac
     receipt = machine.say(**answer, id="a", by="fitter")
     assert (site.last("alarm")["state"], site.last("state")) == ("normal", "ok")
     assert machine.motor.latest(Labels).labels[-1].baseline == baseline
+    assert ("clears the alarm" in receipt.get("warning", "")) == ("class" in answer)
     assert machine.say(**answer, id="a", by="fitter") == receipt
     machine.say(withdraw=True, of="a")
     assert (site.last("alarm")["state"], site.last("state")) == ("unacknowledged", "fault")
