@@ -110,6 +110,23 @@ def test_an_agent_shows_its_traces_only_if_its_config_allows(page, day, broker, 
     assert day.ask("/tasks/office/traces?from=9&to=1").status == 400
 
 
+def test_the_overview_shows_the_state_and_an_old_round_offers_no_label(serve, broker, tmp_path):
+    task = '[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"\noutput.hold = "1h"\nteaching.keep_timed = "1h"'
+    with closing(Site(tmp_path, time.time() - 5 * HOUR)) as site:
+        site.gateway(task), site.agent(AGENT)
+        for co2, truth in [(400, "empty"), (900, "occupied")] * 4:
+            site.publish("desk", co2), site.run(60), site.trigger(), site.answer(truth)
+        for co2 in (400, 400, 400, 900):
+            site.publish("desk", co2), site.run(1.1 * HOUR)
+            latest = site.trigger()
+        assert (latest["class"], site.last("state")) == ("occupied", "empty")
+    served = serve(broker, task)
+    tile = " ".join(re.sub("<.*?>", "", served.ask("/").text).split())
+    assert "empty The latest round said occupied" in tile
+    old, new = (served.ask(f"/tasks/office/rounds/{latest['round'] - back}").text for back in (2, 0))
+    assert "cannot be labelled" in old and "data-answer" not in old and "data-answer" in new
+
+
 def test_long_class_names_leave_the_figures_in_view(page, serve, broker, tmp_path):
     names = ["Oberflaechenbeschaedigung_an_der_Dichtflaeche_links_aussen", "w" * 60, "to be measured again by hand"]
     task = f"[task.office]\nclasses = {json.dumps(names)}\n"
