@@ -46,13 +46,16 @@ class Phones(IdleNode):
     ) -> None:
         self._topics, self._phones, self._push, self._env, self._on_fault = topics, phones, push, env, on_fault
         self._tag = f"hb-{crc32(topics['answer'].encode()):08x}"  # a notification replaces one with the same tag
-        self._newest: int | None = None  # the highest round that has been asked about
-        self._is_open = False  # whether that question is
+        self._shown: int | None = None  # the round of the question on the phones, or 0; None until that is known
         self._unsent: dict[str, dict[str, Any]] = {}  # what each phone has yet to be sent
         self._refusals: dict[str, str] = {}  # the latest of each phone
         self._send_at = math.inf
         self._has_broker = self._has_pushed = self._stopped = False
-        self.routes = {topics["questions"]: self._on_questions, topics["receipt"]: self._on_receipt}
+        self.routes = {
+            topics["question"]: self._on_question,
+            topics["questions"]: self._on_questions,
+            topics["receipt"]: self._on_receipt,
+        }
 
     def connected(self, now: float) -> None:
         self._has_broker = True
@@ -87,19 +90,23 @@ class Phones(IdleNode):
                 if not self._has_broker:
                     self._say_not_saved("the gateway has no link to its broker")
 
+    def _on_question(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+        """A new question may be about an earlier stretch than the last one was."""
+        with suppress(msgspec.DecodeError):
+            if not retained and (question := msgspec.json.decode(payload, type=Question)).round != self._shown:
+                self._shown = question.round
+                self._show(self._notification(question))
+
     def _on_questions(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
         try:
             latest = msgspec.json.decode(payload, type=OpenQuestions).latest
         except msgspec.DecodeError:  # not the gateway's, as when somebody clears the topic
             return
-        if self._newest is None:  # the first message tells how things stood before this start
-            self._newest, self._is_open = latest.round if latest else 0, bool(latest)
-            self._has_pushed = self._is_open
-        elif latest and latest.round > self._newest:
-            self._newest, self._is_open = latest.round, True
-            self._show(self._notification(latest))
-        elif self._is_open and (not latest or latest.round < self._newest):  # older ones wait on the page
-            self._is_open, self._unsent = False, {}
+        newest = latest.round if latest else 0
+        if self._shown is None:  # the first message tells how things stood before this start
+            self._shown, self._has_pushed = newest, bool(latest)
+        elif self._shown and self._shown != newest:  # older ones wait on the page
+            self._shown, self._unsent = 0, {}
             if self._has_pushed:
                 self._show({"message": CLEAR, "data": {"tag": self._tag}})
 

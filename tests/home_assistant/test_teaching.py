@@ -77,6 +77,16 @@ def test_neither_a_restart_nor_dont_know_sends_an_old_question_again(start, clie
     assert messages == ["What was first?", "What was second?", "clear_notification"]
 
 
+@pytest.mark.stand_in
+def test_a_question_about_an_earlier_stretch_than_the_last_is_pushed_too(start, client, home_assistant, phone):
+    start(f'phones = ["{phone}"]')
+    client.trigger(), client.trigger()
+    last = client.wait_for("hb/office/question", lambda question: question["round"] > 1)
+    wait_until(lambda: f"|{last['round']}|" in str(home_assistant.notifications))
+    client.publish("hb/office/question", last | {"round": 1, "from": last["time"], "to": last["time"]})
+    wait_until(lambda: " from " in home_assistant.notifications[-1]["message"])
+
+
 def test_a_refused_answer_is_told_to_the_phone(start, client, home_assistant, phone):
     start(f'phones = ["{phone}"]', 'every = "1h"\n    lockstep = true')
     client.trigger()

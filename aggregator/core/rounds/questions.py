@@ -44,7 +44,7 @@ class Questions:
     def reopened(self, rounds: Sequence[Round]) -> None:
         """Their answer was taken back. They are not asked again, but wait among the others."""
         if rounds:
-            self.open = dict(sorted((self.open | {round.number: round for round in rounds}).items()))
+            self.open = {round.number: round for round in rounds} | self.open
             self.engine.open_questions = {number: round.at for number, round in self.open.items()}
             self.announce()
 

@@ -111,7 +111,7 @@ def test_an_agent_shows_its_traces_only_if_its_config_allows(page, day, broker, 
 
 
 def test_the_overview_shows_the_state_and_an_old_round_offers_no_label(serve, broker, tmp_path):
-    task = '[task.office]\nclasses = ["empty", "occupied"]\nbudget = "none"\noutput.hold = "1h"\nteaching.keep_timed = "1h"'
+    task = TASK.replace('every = "5m"', 'output.hold = "1h"\nteaching.keep_timed = "1h"')
     with closing(Site(tmp_path, time.time() - 5 * HOUR)) as site:
         site.gateway(task), site.agent(AGENT)
         for co2, truth in [(400, "empty"), (900, "occupied")] * 4:
