@@ -8,6 +8,7 @@ FOLDER holds one folder for each job, with `about.json`. A log has `history.csv`
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
@@ -33,8 +34,8 @@ def is_line(job: Path) -> bool:
     return kind_of(job) == "line"
 
 
-def measure(job: Path, seeds: int, *, by_rule: bool = False) -> Figures:
-    score = jobs_lines.score if is_line(job) else jobs_logs.score
+def measure(job: Path, seeds: int, *, by_rule: bool = False, agents: int = 1) -> Figures:
+    score = jobs_lines.score if is_line(job) else partial(jobs_logs.score, agents=agents)
     runs = [score(job, seed, by_rule) for seed in range(seeds)]
     return {figure: fmean(run[figure] for run in runs) for figure in runs[0]}
 
@@ -46,10 +47,10 @@ def find(folder: Path, names: Sequence[str]) -> list[Path]:
     return [found[name] for name in names or found]
 
 
-def report(title: str, jobs: Sequence[Path], seeds: int) -> None:
+def report(title: str, jobs: Sequence[Path], seeds: int, agents: int) -> None:
     rows = {}
     for job in jobs:
-        ours, rule = measure(job, seeds), measure(job, seeds, by_rule=True)
+        ours, rule = measure(job, seeds, agents=agents), measure(job, seeds, by_rule=True)
         rows[job.name] = ours | {f"rule: {name}": value for name, value in rule.items() if name != "questions a day"}
         click.echo(f"{job.name}: {rows[job.name]}", err=True)
     head = list(rows[jobs[0].name])
@@ -62,11 +63,12 @@ def report(title: str, jobs: Sequence[Path], seeds: int) -> None:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--job", "names", multiple=True, help="Only this job; may be repeated.")
 @click.option("--seeds", default=3, type=click.IntRange(1), show_default=True)
-def main(folder: Path, names: Sequence[str], seeds: int) -> None:
+@click.option("--agents", default=1, type=click.IntRange(1), help="Deal a log's sensors out among so many agents.")
+def main(folder: Path, names: Sequence[str], seeds: int, agents: int) -> None:
     jobs = find(folder, names)
     for title, kinds in TABLES.items():
         if chosen := [job for job in jobs if kind_of(job) in kinds]:
-            report(title, chosen, seeds)
+            report(title, chosen, seeds, agents)
 
 
 if __name__ == "__main__":

@@ -50,10 +50,11 @@ def test_a_log_is_scored_beside_its_rule(tmp_path):
         truth += [f"{on},{off},running", f"{off},{opened},finished"]
     about = [json.dumps({"kind": "appliance", "classes": ["idle", "running", "finished"]})]
     write(tmp_path / "washer", about_json=about, history_csv=history, truth_csv=truth)
-    [[error, _, _, questions, rule_error, _, _]] = row("jobs.py", "washer", tmp_path)
+    [[error, _, _, questions, got_ready, *_, rule_error, _, _]] = row("jobs.py", "washer", tmp_path)
     assert 0 < rule_error < 3  # it waits three minutes at the end of each wash
-    assert error < 15
-    assert 0 < questions <= 14
+    assert error < rule_error + 0.5
+    assert questions <= 3
+    assert got_ready == 1
 
 
 def test_every_part_can_be_turned_off(line):

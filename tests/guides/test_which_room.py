@@ -3,7 +3,7 @@
 import math
 from random import Random
 
-from tests.support.guides import Phone, follow, recalls
+from tests.support.guides import follow, recalls
 
 NODES = {"kitchen": (0, 0), "lounge": (5, 0), "bedroom": (8, 5)}  # metres; each is in the middle of its room
 RANGE = 9  # metres
@@ -31,11 +31,9 @@ def simulate(site, seed):
         list(stay(site, random, room, 60))
         site.publish("hb/room/answer", {"class": room, "for": "3m"})
         list(stay(site, random, room, 190))
-    phone = Phone(site, random)
-    for _ in range(5):
+    for _ in range(2):
         for room in random.sample(rooms, len(rooms)):
             for _ in stay(site, random, room, random.randint(5, 25) * 60):
-                phone.attend(room)
                 pairs.append((room, site.last("state")))
     return recalls(pairs)
 

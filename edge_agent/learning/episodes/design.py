@@ -73,6 +73,7 @@ class Design:
             parts += [sizes.restlessness * (np.arcsinh(restlessness) - np.arcsinh(1))]
         if self._switches:
             on, age, later, activity = entries[:, self._switches].transpose(2, 0, 1)
+            age = np.where(np.isnan(on), np.nan, age)
             lead = np.maximum(age - quiet, 0)
             parts += [sizes.on * on, sizes.on * on * silent, sizes.activity * np.sqrt(abs(activity))]
             parts += [sizes.last * np.exp(-lead / 30), sizes.near * np.exp(-lead / (5 * MINUTE))]
@@ -82,7 +83,8 @@ class Design:
             angles = (2 * np.pi * entries[:, self._clocks, 0] / self._periods)[:, :, None] * HARMONICS
             waves = sizes.clock * (np.hstack([np.cos(angles), np.sin(angles)]) / np.sqrt(HARMONICS)).reshape(count, -1)
             parts += [waves, waves * silent]
-        parts += [sizes.missing * np.isnan(entries[:, self._levels + self._switches, 0])]
+        lacks_value, lacks_age = np.isnan(entries[:, self._levels + self._switches, :2]).transpose(2, 0, 1)
+        parts += [sizes.missing * (lacks_value & ~lacks_age)]
         parts += [sizes.quiet * -np.expm1(-quiet / QUIET), np.full((count, 1), sizes.bias)]
         parts += [np.array([[each.terms.get(name, 0.0) for name in self.terms] for each in rounds]).reshape(count, -1)]
         columns = np.hstack(parts)

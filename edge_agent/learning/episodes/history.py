@@ -17,7 +17,8 @@ from .tracks import DAY, HOUR, LONG_AGO, MINUTE, Level, Switch
 
 Entry = list[float | None] | None
 """One sensor in one round: `[value, seconds since it changed, sensors that changed since, activity]` for a switch,
-`[value, None, trend, restlessness]` for a level, and None without a value."""
+`[value, None, trend, restlessness]` for a level, `[None, 0, None, None]` for one that has fallen silent, and
+None for one that was never heard."""
 
 LARGEST = 1e15
 ECHO = -0.5, 30.0  # seconds after a change of state, between which a sensor's change may be its effect
@@ -84,7 +85,7 @@ class History(Struct):
         entries: list[Entry] = []
         for name in names:
             if name not in x:
-                entries.append(None)
+                entries.append([None, 0, None, None] if name in self.levels or name in self.switches else None)
             elif (level := self.levels.get(name)) and not isinstance(x[name], str):
                 level.follow(seconds, self.now)
                 entries.append([level.value, None, level.value - level.recent, level.restlessness])

@@ -33,6 +33,7 @@ class Home(Learner):
     """
 
     sizes, evenness = Sizes(), 0.5
+    promptness = 0.3  # of numbers, where there is no switch: how far one round may change the state
 
     def __init__(
         self, spec: TaskSpec, features: Sequence[Feature], rules: Mapping[str, GivenRule] | None = None, name: str = ""
@@ -77,7 +78,11 @@ class Home(Learner):
 
     def owners(self, memo: Memo) -> list[str | None]:
         """The silence belongs to the sensor that changed last, and without a switch to the one that moves most."""
-        known = [(entry[1] or 0, -(entry[3] or 0), self._names[at]) for at in self._sensors if (entry := memo[at])]
+        known = [
+            (entry[1] or 0, -(entry[3] or 0), self._names[at])
+            for at in self._sensors
+            if (entry := memo[at]) and entry[0] is not None
+        ]
         switches = [each for each in known if each[2] in self._history.switches]
         return [*self._names, min(switches or known)[2] if known else None]
 
@@ -143,6 +148,7 @@ class Home(Learner):
         probs, variance = self._sure(example, fit.predict(columns)), fit.variance(columns)
         jumped = max((level.changed for level in self._history.levels.values()), default=0.0)
         change = max(math.exp(min(0.0, jumped - example.time) / MINUTE) / 2, math.exp(-example.quiet / SETTLES))
+        change = max(change, self.promptness * math.isnan(example.quiet))
         if is_now and self._was_just_told(example, design):
             probs, change = 0.2 * probs + 0.8 * np.eye(len(probs))[self._examples.labels[-1]], 1.0
         novelty = round(variance / (variance + 4), 2)

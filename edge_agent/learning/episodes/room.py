@@ -21,6 +21,7 @@ class Room(Home):
     """The first class is the empty room, and the others have someone in it."""
 
     sizes, evenness = Sizes(level=0.3, clock=0.7), 1.0
+    promptness = 0.0  # the air follows people slowly
     _motion_misleads: bool | None = None
 
     def _refresh(self) -> None:
