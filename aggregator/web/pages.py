@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from aggregator.asking import budget, spot_checks
+from aggregator.asking import spot_checks
 from aggregator.queries import labels, timeline
 from aggregator.queries.advice import advise
 from aggregator.queries.stored import round_numbered
@@ -40,7 +40,7 @@ class Pages:
         self._gateway, self._tasks = gateway, gateway.config.tasks
         self.templates = environment()
         self.templates.globals.update(has_login=has_login, config=gateway.config, tasks=self._tasks)
-        self.templates.globals.update(fewest_checks=spot_checks.FEWEST, full_budget=int(budget.BUCKET))
+        self.templates.globals.update(fewest_checks=spot_checks.FEWEST)
         # Named after what it holds, so that a browser may keep it for good.
         static = f"static/{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}"
         self.templates.globals.update(static=static, explanations=gateway.explanations, machine_of=machines.machine_of)

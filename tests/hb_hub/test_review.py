@@ -66,6 +66,8 @@ def test_a_stretch_is_confirmed_or_corrected_and_buttons_keep_their_places(page,
 
     [asked] = house.ask("/api/tasks/washer/questions").json["questions"]
     page.goto(house.url)
+    expect(page.locator("#task-washer")).to_contain_text("Learning")
+    assert "Answer its questions" in house.ask("/tasks/washer").text
     page.get_by_role("link", name="Review").first.tap()
     washer, dryer = (f'.question[data-mark$="/{task}"]' for task in ("washer", "dryer"))
     expect(page.locator(f"{washer} h2")).to_have_text(re.compile(r"washer, .*\d:\d\d to \d+:\d\d:\s+running\?"))
