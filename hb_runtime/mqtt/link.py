@@ -24,6 +24,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from ..descriptors import sparing_low_descriptors
 from ..errors import Failure
 from .broker import Broker, explain
 from .client import Client
@@ -110,8 +111,9 @@ class Link:
         self._early: list[Received] = []  # came before the last subscription was granted
         self._told_of_dots = False
         self._socket: Any = None
-        self._selector = selectors.DefaultSelector()
-        self._bell, self._bell_push = socket.socketpair()
+        with sparing_low_descriptors():
+            self._selector = selectors.DefaultSelector()
+            self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
         self._selector.register(self._bell, selectors.EVENT_READ)
 

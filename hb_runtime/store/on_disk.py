@@ -13,8 +13,8 @@ import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from ..descriptors import sparing_low_descriptors
 from . import checks, copies, plain, state_files
-from .descriptors import sparing_low_descriptors
 from .migrations import Migrations, format_of, migrate, replay_redo_log
 from .state_files import COPY_MARK, RESTORED_MARK, Damaged, beside, connect
 
@@ -162,10 +162,8 @@ class OnDisk:
             self._disown(".good")
 
     def _confirm(self, progress: int) -> None:
-        with suppress(OSError):
-            self._confirmed.touch(0o600)
-            with self._confirmed.open("r+b") as file:  # in place, and always of one size
-                file.write(plain.pack(float(progress)))
+        with suppress(OSError), state_files.touch(self._confirmed).open("r+b") as file:  # in place, always of one size
+            file.write(plain.pack(float(progress)))
 
     def _connect(self, path: Path, mode: str) -> sqlite3.Connection:
         db = connect(path, mode)

@@ -164,7 +164,15 @@ def new_file(path: Path) -> Path:
     """Empty, and for its owner alone. SQLite gives its logs the mode of their database."""
     for suffix in ("", "-journal", "-wal", "-shm"):
         beside(path, suffix).unlink(missing_ok=True)
+    return touch(path)
+
+
+def touch(path: Path) -> Path:
+    """A private file. What root makes, as in a `reset` under sudo, belongs to the owner of its folder."""
     path.touch(0o600)
+    if sys.platform != "win32" and os.geteuid() == 0:
+        with suppress(OSError):
+            os.chown(path, path.parent.stat().st_uid, -1)
     return path
 
 

@@ -196,3 +196,10 @@ def test_many_databases_leave_descriptors_that_select_takes(tmp_path):
             opened.enter_context(closing(Database(OnDisk(tmp_path / f"{number}.db", FIRST, scratch=True))))
         near, far = map(opened.enter_context, socket.socketpair())
         assert select.select([], [near, far], [], 1)[1] == [near, far]
+
+
+def test_new_files_belong_to_the_owner_of_their_folder(tmp_path):
+    owner = os.geteuid() or 12345  # only root can make a file in another user's private folder
+    os.chown(tmp_path, owner, -1)
+    Database(OnDisk(tmp_path / "a.db", FIRST)).close()
+    assert {each.stat().st_uid for each in tmp_path.iterdir() if each.stat().st_size} == {owner}

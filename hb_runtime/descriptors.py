@@ -1,4 +1,4 @@
-"""Keeping low file descriptors free. Each database takes several, and select() fails on one above 1,023.
+"""Keeping low file descriptors free. Each database and link takes several, and select() fails on one above 1,023.
 
 pyserial and pymodbus call select(), and a user's own code may.
 """
