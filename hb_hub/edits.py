@@ -135,7 +135,10 @@ def set_teacher(draft: Draft, task: str, teacher: Listener | None, says: Mapping
         raise BadInput("that cannot teach; choose an entity, or a topic that only this device uses")
     if teacher and any(teacher.table in each.get("sensor", {}).values() for each in _agents_of(draft, task).values()):
         raise BadInput("that is one of the task's sensors, so the task would only copy it; remove it from them first")
-    set_keys(draft, task, {"teaching.answers_from": teacher and teacher.table | ({"map": dict(says)} if says else {})})
+    before = _task(draft, task).unwrap().get("teaching", {}).get("answers_from", {})
+    by_hand = {key: value for key, value in before.items() if key not in (*Listener.__struct_fields__, "map")}
+    table = teacher and teacher.table | ({"map": dict(says)} if says else {}) | by_hand
+    set_keys(draft, task, {"teaching.answers_from": table})
 
 
 def add_sensors(draft: Draft, task: str, sensors: Sequence[Listener]) -> None:

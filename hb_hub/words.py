@@ -28,7 +28,7 @@ _TITLES = {key: option.title for key, option in OPTIONS.items()} | {
     "classes": "Classes",
     "formerly": "Classes",
     "normal": "Classes",
-    "budget": "Questions a day",
+    "budget": "Budget",
     "preset": "Kind of task",
     "teaching.quiet_hours": "Quiet hours",
     "teaching.phones": "Phones",

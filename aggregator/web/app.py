@@ -26,6 +26,7 @@ from .gateway import Gateway
 from .guard import HEADERS, LOGIN_LASTS, Guard
 from .health import HealthMonitor
 from .pages import Pages
+from .rendering import segment
 from .requests import NAME_COOKIE, body_of, root_of
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ class _Front:
         self._gateway, self._guard, self._pages = gateway, guard, pages
 
     async def let_through(self, request: Request, onward: RequestResponseEndpoint) -> Response:
-        path = request.scope["path"]
+        path = request.scope["path"] = request.scope["path"].replace("+", "?")  # as `segment` spells it
         try:
             self._guard.check_site(request)
         except HTTPException as refusal:
@@ -137,4 +138,4 @@ class _Front:
 def _address_of(request: Request) -> str:
     """From the first page, and without a slash at its end."""
     query = request.scope["query_string"].decode("latin-1")
-    return f"{quote(request.scope['path'].strip('/'))}{query and '?'}{query}"
+    return f"{'/'.join(map(segment, request.scope['path'].strip('/').split('/')))}{query and '?'}{query}"

@@ -52,4 +52,5 @@ def prose(text: str) -> Markup:
 
 
 def segment(name: str) -> str:
-    return quote(name, safe="")
+    """Home Assistant's Supervisor ends a path at a ?, even a quoted one. So + stands for it, which no name has."""
+    return quote(name, safe="").replace("%3F", "+")

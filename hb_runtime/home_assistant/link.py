@@ -25,6 +25,21 @@ Listener = Callable[[dict[str, Any], str | None], None]
 Watcher = Callable[[State | None, bool], None]
 """Takes an entity's state, or None if there is none to be had, and whether it is a copy of unknown age."""
 
+_logging_in = threading.Lock()
+_refusals: dict[Server, tuple[float, TokenRefused]] = {}  # until when each stands
+
+
+def _log_in(server: Server) -> Connection:
+    """The hub has a link for each agent. A refusal stands for them all, so that it counts as one failed login."""
+    with _logging_in:
+        if server in _refusals and time.monotonic() < _refusals[server][0]:
+            raise _refusals[server][1]
+        try:
+            return Connection(server)
+        except TokenRefused as refusal:
+            _refusals[server] = time.monotonic() + WAIT_IF_REFUSED, refusal
+            raise
+
 
 class HomeAssistantLink:
     """Follows entities and events over one connection, which it keeps up. Every callback runs on its own thread."""
@@ -125,7 +140,7 @@ class HomeAssistantLink:
         while not self._stopped.is_set():
             began = time.monotonic()
             try:
-                with closing(Connection(self._server)) as connection:
+                with closing(_log_in(self._server)) as connection:
                     self._serve(connection)
             except Unavailable as error:
                 self._lose(str(error))

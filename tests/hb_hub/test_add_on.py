@@ -81,6 +81,7 @@ def test_a_task_is_made_and_taught_inside_home_assistants_frame(page, add_on, ho
     frame = page.frame_locator("iframe")
     frame.get_by_role("link", name="New task").click()
     frame.get_by_text("A room").click()
+    frame.get_by_label("Name", exact=True).fill("anyone in?")
     frame.get_by_text("Desk motion").click()
     frame.get_by_role("button", name="Create the task").click()
     frame.locator("#now").get_by_role("button", name="occupied").click()

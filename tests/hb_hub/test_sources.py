@@ -58,11 +58,12 @@ def test_a_refused_token_is_not_tried_again_and_again(unstarted, broker, home_as
     options = ("--broker", broker.url, "--home-assistant", home_assistant.url)
     impatient = "import hb_hub.sources; hb_hub.sources.ENTITIES_LAST = 0"
     hub = unstarted.start(*options, prelude=impatient, env=os.environ | {"HB_HOME_ASSISTANT_TOKEN": "wrong"})
-    hub.create()
+    for task in ("washer", "dryer"):
+        hub.create(task, sensors=[{"entity": "sensor.plug"}])
     for _ in range(3):
         assert "refused the token" in hub.sources()["problems"][0]
         assert hub.ask("/tasks/washer/settings").status == 200
-    assert home_assistant.connections == 1
+    assert home_assistant.connections == 2  # for the list, and for all agents
 
 
 def test_entities_go_by_device_class_and_area_and_not_by_their_names(home_assistant, hub_at_home):

@@ -1,5 +1,6 @@
 """What only a real Home Assistant can check: automations, and its registries. `scripts/test` does not collect this."""
 
+import os
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from hb_runtime.home_assistant.client import Client
 from hb_runtime.home_assistant.server import Server
 from tests.home_assistant.washer import Washer
 from tests.support.guides import GUIDES
+from tests.support.hub import RunningHub, decision_at
 from tests.support.waiting import wait_until
 
 
@@ -57,3 +59,29 @@ def test_an_entity_is_in_its_own_area_or_else_in_its_devices(washer, home_assist
         areas = {each.id: each.area for each in asking.entities()}
     home_assistant.command("config/device_registry/update", device_id=device, area_id=None)
     assert (areas["sensor.washer_confidence"], areas["sensor.washer_state"]) == ("Cellar", "Hall")
+
+
+def test_changes_in_the_hub_fire_no_automation_of_another_task(programs, broker, client, home_assistant):
+    phone, token = home_assistant.add_phone("watching"), {"HB_HOME_ASSISTANT_TOKEN": home_assistant.token}
+    with home_assistant.using(broker):
+        options = "--broker", broker.url, "--home-assistant", home_assistant.url
+        hub = RunningHub(programs).start(*options, env=os.environ | token)
+        hub.create("first")
+        hub.create("dryer")
+        hub.teach(client, 2 * [(0, "idle"), (500, "running")], "dryer")
+        wait_until(lambda: decision_at(client, 480, "dryer") and client.all("hb/dryer/state")[-1] == "running")
+        wait_until(lambda: (home_assistant.get("sensor.dryer_state") or {}).get("state") == "running")
+        trigger = {"trigger": "state", "entity_id": "sensor.dryer_state"}
+        notify = {"action": f"notify.{phone}", "data": {"message": "{{ trigger.to_state.state }}"}}
+        automate(home_assistant, {"triggers": [trigger], "actions": [notify], "mode": "queued"})
+
+        offered = hub.ask("/api/hub/sources?q=sensor+state&task=dryer").text
+        assert "sensor.first_state" in offered and "sensor.dryer_state" not in offered
+        hub.change("rename-class", "first", old="idle", new="off")
+        hub.change("remove-task", "first")
+        hub.create("third")
+        wait_until(lambda: home_assistant.get("sensor.third_state") and not home_assistant.get("sensor.first_state"))
+        assert not messages(home_assistant, phone)
+        hub.process.stop()
+        assert [each["message"] for each in wait_until(lambda: messages(home_assistant, phone))] == ["unavailable"]
+        automate(home_assistant)

@@ -7,6 +7,7 @@ import socket
 import threading
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote
 
 INGRESS = "/api/hassio_ingress/Zm9v"
 
@@ -61,12 +62,14 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _pass_to_add_on(self, supervisor):
-        """The browser's Host and Origin go through as they are."""
+        """The browser's Host and Origin go through as they are. The path is unquoted, and then read as part of a URL."""
+        path, mark, query = self.path.removeprefix(INGRESS).partition("?")
+        target = quote(unquote(path), safe="/?%+") + mark + query
         added = {"X-Ingress-Path": INGRESS, "X-Forwarded-For": "127.0.0.1", "X-Forwarded-Host": self.headers["Host"]}
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)) or None
         with closing(http.client.HTTPConnection(*supervisor.add_on, 120, (supervisor.address, 0))) as onward:
             try:
-                onward.request(self.command, self.path.removeprefix(INGRESS), body, dict(self.headers) | added)
+                onward.request(self.command, target, body, dict(self.headers) | added)
                 reply = onward.getresponse()
             except OSError:
                 return self._reply(502, b"502: Bad Gateway")

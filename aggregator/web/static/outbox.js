@@ -42,7 +42,7 @@ async function sendAll(delayed, settled) {
 async function send({ task, answer }) {
   const options = { method: "POST", body: JSON.stringify(answer), signal: AbortSignal.timeout(PATIENCE) };
   try {
-    const reply = await fetch(`${root}api/tasks/${encodeURIComponent(task)}/answers`, options);
+    const reply = await fetch(`${root}api/tasks/${encodeURIComponent(task).replaceAll("%3F", "+")}/answers`, options);
     if (reply.status === 500) return { ok: false, error: "the gateway failed on it, and its log says why" };
     if (reply.status === 403) return { ok: false, error: (await reply.text()).trim().slice(0, 200) };
     const receipt = await reply.json();
