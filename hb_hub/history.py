@@ -21,6 +21,7 @@ from .config_files import AGENTS, GATEWAY, Configs
 from .state import SCRATCH
 
 LEAD = 86_400  # seconds before the first mark that are played too, so that the learner knows what led up to it
+EPISODES_EVERY = 240  # seconds between the timed rounds that are played to a learner that also hears each change
 CLOSEST = 10  # seconds between the numbers that are played; a meter may report each second
 _LIVE_ONLY = ("teaching", "plc", "start_from", "trigger_from", "rule")  # keys that reach outside the recording
 
@@ -64,15 +65,14 @@ def learnt(
         states = {name: _thinned(client.history(entity, start)) for name, entity in entities.items()}
     if not any(states.values()):
         raise BadInput(NO_HISTORY)
-    check(marks, configs.gateway.tasks[task].classes, min(each[0][0] for each in states.values() if each), now)
+    settings = configs.gateway.tasks[task]
+    check(marks, settings.classes, min(each[0][0] for each in states.values() if each), now)
     order = {"states": states, "stretches": stretches(marks, now), "labels": labels, "until": now}
     lines = {name: {"mqtt": "history"} if "entity" in line else line for name, line in table["sensor"].items()}
-    tables = {  # the worker needs no token, and asks nothing
-        GATEWAY: {
-            "task": {task: _recordable(configs.gateway.table["task"][task]) | {"budget": "none", "spot_checks": 0}}
-        },
-        AGENTS: {"agent": {agent: _recordable(table) | {"sensor": lines}}},
-    }
+    quiet = _recordable(configs.gateway.table["task"][task]) | {"budget": "none", "spot_checks": 0}
+    if settings.has_episodes:
+        quiet["every"] = f"{max(EPISODES_EVERY, settings.every or 0):.0f}s"
+    tables = {GATEWAY: {"task": {task: quiet}}, AGENTS: {"agent": {agent: _recordable(table) | {"sensor": lines}}}}
     with TemporaryDirectory(prefix=SCRATCH, dir=configs.folder) as name:
         for file, content in tables.items():
             (Path(name) / file).write_text(tomlkit.dumps(content), "utf-8")

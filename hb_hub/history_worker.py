@@ -6,7 +6,6 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +22,6 @@ from protocol.public import Answer
 from .config_files import AGENTS, GATEWAY
 
 STEPS = 100  # in which the progress is told
-LATER = 120  # seconds after its moment at which a label is given, when the rounds on both sides have run
 
 
 def learn(
@@ -39,7 +37,7 @@ def learn(
     ((task, settings),), (agent,) = gateway.tasks.items(), agents.agents.values()
     start, topics = min(timed[0][0] for timed in states.values() if timed), gateway.topics(task)
     ticks = [(start + (until - start) * step / STEPS, None) for step in range(1, STEPS + 1)]
-    moments = [(min(until, at + LATER), Answer(name, time=datetime.fromtimestamp(at, UTC))) for at, name in labels]
+    moments = [(at, Answer(name)) for at, name in labels]
     labelled: set[int] = set()
     with closing(World(start)) as world:
         playback = Playback(world, states)
@@ -50,6 +48,8 @@ def learn(
         for at, answer in sorted([*marks(stretches, settings), *moments, *ticks], key=lambda each: each[0]):
             playback.run_until(at)
             if answer:
+                if not answer.is_span:
+                    world.publish(topics["trigger"], b"")  # so that each moment has a round of its own
                 world.publish(topics["answer"], public.encode(answer))
             else:
                 progress((at - start) / (until - start))

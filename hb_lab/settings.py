@@ -1,6 +1,8 @@
 """`--set KEY=VALUE`: a task's settings on the command line."""
 
+import json
 import re
+import shlex
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +32,14 @@ def task_table(classes: Sequence[str], assignments: Sequence[str], **defaults: A
     if "preset" in given:
         defaults = {key: value for key, value in defaults.items() if key not in PRESETS.get(str(given["preset"]), ())}
     return dict(_merged({"classes": list(classes)} | defaults, given))
+
+
+def need_order(classes: Sequence[str], assignments: Sequence[str]) -> None:
+    """A preset gives the classes their roles by position, and a file has them in no order. Raises BadInput."""
+    given = with_assignments({}, assignments)
+    if given.get("preset", "paper") != "paper" and not given.keys() & {"classes", "normal"}:
+        flag = shlex.quote(f"classes={json.dumps(list(classes), ensure_ascii=False)}")
+        raise BadInput(f"--set: a preset takes the classes in order, the resting one first; sort and add --set {flag}")
 
 
 def with_assignments(table: Any, assignments: Sequence[str]) -> Any:

@@ -12,7 +12,7 @@ from edge_agent import config as agent_config
 from edge_agent.user_learner import find_learner
 from hb_lab.history.states import History
 from hb_lab.history.truth import Truth
-from hb_lab.settings import task_name, with_assignments
+from hb_lab.settings import need_order, task_name, with_assignments
 from hb_runtime import config_file
 from hb_runtime.config_file import in_file
 from hb_runtime.errors import BadInput
@@ -76,6 +76,8 @@ def _plain_gateway(history: History, truth: Truth, choices: Choices) -> ConfigTa
     classes = list({name.casefold(): name for name in classes if name}.values())
     if len(classes) < 2 and not any(each.startswith("classes") for each in choices.assignments):
         raise BadInput(f"{truth.source} has fewer than the two classes that learning needs; name another with --label")
+    if len(classes) > 2 or not choices.otherwise:
+        need_order(classes, choices.assignments)
     gaps = [median(b[0] - a[0] for a, b in pairwise(states)) for states in history.states.values() if states[1:]]
     every = min(EVERY, max(min(gaps, default=EVERY), (history.end - history.start) / USUAL_ROUNDS, 0.01))
     named = [agent.get("task") for path in choices.agents for agent in _tables_in(config_file.read(path).get("agent"))]

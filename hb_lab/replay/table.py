@@ -20,7 +20,7 @@ from edge_agent.user_learner import find_learner
 from hb_lab.history.truth import Truth
 from hb_lab.live import LiveSite
 from hb_lab.score import Score
-from hb_lab.settings import task_name, task_table
+from hb_lab.settings import need_order, task_name, task_table
 from hb_lab.stream import Stream, open_stream
 from hb_lab.teacher import Asked
 from hb_runtime import plugins
@@ -186,6 +186,7 @@ def plan_table(choices: Choices) -> TablePlan:
 
 
 def _task(stream: Stream, choices: Choices, notices: list[str]) -> dict[str, Any]:
+    need_order(stream.classes, choices.assignments)
     task = task_table(stream.classes, ["budget=all"] * choices.teach_all + choices.overrides, budget="2%")
     with in_file("--set"):
         settings = gateway_config.parse_task(task)

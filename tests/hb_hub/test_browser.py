@@ -146,7 +146,7 @@ def test_stretches_marked_on_the_history_give_a_sensor_that_works_at_once(page, 
     drag(page, now - 240 * MINUTE, now - 180 * MINUTE)  # over the middle of the first
     page.get_by_label("Class 2").fill("washing")
     page.get_by_text("Something else").click()
-    page.get_by_text("An appliance").click()
+    page.get_by_label("Name", exact=True).fill("washer")
     page.route("**/api/hub/history", lambda route: route.abort())
     page.reload()
     expect(page.get_by_role("button", name="Try again")).to_be_visible()

@@ -116,7 +116,7 @@ def test_a_question_about_a_row_without_a_label_passes_to_the_next_that_has_one(
 
 def test_a_class_cannot_become_a_formula(room):
     rows = [[*row[:-1], {"empty": "=cmd()", "occupied": "-1"}.get(row[-1], row[-1])] for row in room_rows()]
-    assert {row["decision"] for row in decisions(write_rows(room, rows))} == {"'=cmd()", "-1"}
+    assert {row["decision"] for row in decisions(write_rows(room, rows))} == {"", "'=cmd()", "-1"}
 
 
 def test_the_live_system_goes_on_from_saved_state(room, site, tmp_path):

@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from aggregator.core.settings import TaskSettings
 from protocol.public import Answer
 
-LONGEST = 7200.0  # seconds in one answer, since a span labels only a few of its rounds
+LONGEST = 7200.0  # seconds in one answer, since a span labels only a few of its rounds; an episode is given whole
 MARGIN = 0.001  # seconds; a stretch does not include its end
 
 
 def marks(stretches: Iterable[tuple[float, float, str]], settings: TaskSettings) -> list[tuple[float, Answer]]:
     """Each answer with the time to give it, earliest first. A stretch is a start, an end and a class."""
-    longest, answers = min(LONGEST, settings.teaching.keep_timed / 2), []
+    whole = settings.teaching.keep_timed / 2
+    longest, answers = whole if settings.has_episodes else min(LONGEST, whole), []
     for start, end, name in sorted(stretches):
         while start < end - 2 * MARGIN:
             until = min(end, start + longest)

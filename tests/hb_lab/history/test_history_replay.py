@@ -8,9 +8,13 @@ import pytest
 
 from aggregator import config as gateway_config
 from aggregator import run as gateway_run
+from aggregator.config import parse_task
 from edge_agent import config as agent_config
 from edge_agent import run as agent_run
+from hb_lab.history.truth import Truth
+from hb_lab.teacher import Asked, Manner, Teacher
 from hb_runtime.virtual_time import World
+from protocol.public import Answer
 from tests.support.histories import (
     DOOR,
     END,
@@ -20,6 +24,7 @@ from tests.support.histories import (
     START,
     TRUTH,
     is_running,
+    stamp,
     washer,
     write_history,
     write_spans,
@@ -156,6 +161,7 @@ def test_a_log_of_messages_is_read_as_the_messages_were():
         (["--label", TRUTH, *CONFIGS], "add --map off=CLASS"),
         ([*SPANS, *CONFIGS, "--entity", "wats=sensor.washer_power"], 'there is no sensor "wats"'),
         (["--label", TRUTH, "--device", "all=washing"], "would see the truth"),
+        (["--label", TRUTH, "--set", "preset=appliance"], "takes the classes in order"),
         ([*SPANS, "--broker", "mqtt://127.0.0.1:1"], "is a history"),
         ([*SPANS, "--decisions", "truth.csv"], "would overwrite"),
     ],
@@ -196,3 +202,12 @@ def test_a_history_gets_a_report():
     replay("history.csv", *SPANS, *CONFIGS, "--report", "out.html")
     page = Path("out.html").read_text("utf-8")
     assert all(words in page for words in ('"answer">Yes<', "5/day", "False entries"))
+
+
+def test_a_question_about_a_stretch_gets_the_class_that_held_for_most_of_it():
+    truth = Truth([(START, "idle"), (START + 900, "running")], "spans")
+    teacher = Teacher(truth, parse_task({"classes": ["idle", "running"]}), Manner())
+    for round, (start, end) in enumerate([(0, 1000), (400, 1400)]):
+        question = {"round": round, "why": "doubt", "from": stamp(START + start), "to": stamp(START + end)}
+        teacher.hear(Asked.read(question, START + 5000), 0)
+    assert [*teacher.answers(1, START + 5000)] == [Answer("idle", 0), Answer(round=1, skip=True)]
