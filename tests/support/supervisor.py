@@ -62,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _pass_to_add_on(self, supervisor):
-        """The browser's Host and Origin go through as they are. The path is unquoted, and then read as part of a URL."""
+        """The browser's Host and Origin go through as they are. The path is unquoted, and read as part of a URL."""
         path, mark, query = self.path.removeprefix(INGRESS).partition("?")
         target = quote(unquote(path), safe="/?%+") + mark + query
         added = {"X-Ingress-Path": INGRESS, "X-Forwarded-For": "127.0.0.1", "X-Forwarded-Host": self.headers["Host"]}
