@@ -8,7 +8,7 @@ from rig import FULL_MEMORY, Rig, agent_table, on_mosquitto, verdict
 
 EVERY = 10  # seconds between rounds
 DAY = 86_400 // EVERY  # rounds
-MEMORY_LIMIT = 1.4  # times the floor
+MEMORY_LIMIT = 1.35  # times the floor
 VOTE_LIMIT = 100  # bytes
 CPU_LIMIT = 0.2  # per cent of a core
 FLOOR = """

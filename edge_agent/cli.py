@@ -8,7 +8,7 @@ main = Program(
     {
         "init": "edge_agent.commands:init",
         "check": "edge_agent.check:command",
-        "run": "edge_agent.commands:run",
+        "run": "edge_agent.run:command",
         "backup": "edge_agent.commands:backup",
         "reset": "edge_agent.commands:reset",
     },

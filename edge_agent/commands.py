@@ -13,7 +13,6 @@ from hb_runtime.config_file import suggest
 from hb_runtime.errors import BadInput
 from hb_runtime.store import copies
 
-from . import run as live
 from .config import load
 from .store import MIGRATIONS, path_of
 
@@ -26,13 +25,6 @@ def init(config: Path) -> None:
     """Write a config to start from."""
     write_new(config, files("edge_agent").joinpath("example.toml").read_text("utf-8"))
     click.echo(f"Wrote {config}. Put your sensors in it, then try: edge-agent check {config}")
-
-
-@click.command(epilog="Example: edge-agent run agent.toml")
-@config_argument("agent.toml")
-def run(config: Path) -> None:
-    """Run the agents in CONFIG until stopped."""
-    live.run(load(config))
 
 
 @click.command(epilog="Example: edge-agent backup agent.toml --to /mnt/usb/monday")

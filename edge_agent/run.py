@@ -4,10 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
+import click
+
+from hb_runtime.commands import config_argument
 from hb_runtime.config_file import in_file, inside
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode, Node
+from hb_runtime.memory import MemoryTrimmer
 from hb_runtime.mqtt.link import Link
 from hb_runtime.service import Service
 from hb_runtime.store import readers, warm_start
@@ -15,7 +20,7 @@ from hb_runtime.store.journal import Journal
 from protocol.errors import Displaced
 from protocol.topics import Topics
 
-from .config import AgentConfig, Config
+from .config import AgentConfig, Config, load
 from .core import Agent, Setup
 from .core.background_rules import Submit
 from .features.readings import Readings
@@ -151,4 +156,11 @@ def run(config: Config) -> None:
     env = Environment(link.send, soon=service.soon)
     with env.cleanup:
         thread_for = cache(lambda _function: RuleThread().submit)  # so a shared function never runs twice at once
-        service.run(link, assemble(config, env, thread_for), fatal=(Displaced,))
+        service.run(link, [*assemble(config, env, thread_for), MemoryTrimmer()], fatal=(Displaced,))
+
+
+@click.command("run", epilog="Example: edge-agent run agent.toml")
+@config_argument("agent.toml")
+def command(config: Path) -> None:
+    """Run the agents in CONFIG until stopped."""
+    run(load(config))

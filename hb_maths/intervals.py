@@ -1,12 +1,11 @@
 """Intervals for a share of successes."""
 
 from math import log, sqrt
+from statistics import NormalDist
 
 
 def wilson(successes: float, n: float, level: float = 0.9) -> tuple[float, float]:
     """Wilson's score interval: narrow, and it holds the true share about `level` of the time."""
-    from statistics import NormalDist  # it brings `decimal`, which would cost every agent memory
-
     if n <= 0:
         return 0.0, 1.0
     z = NormalDist().inv_cdf((1 + level) / 2)

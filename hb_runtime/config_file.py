@@ -1,6 +1,5 @@
 """TOML files into typed settings, with errors that name the file, the key and the way out."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -83,7 +82,7 @@ def _parsed(text: str) -> tuple[dict[str, Any], str]:
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(text), text
     try:  # as old editors save it, or as it comes from a web page
-        text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+        text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
         return tomllib.loads(text), text
     except tomllib.TOMLDecodeError as error:
         hint = "put Windows paths in single quotes" if "\\" in str(error) or "hex" in str(error) else "mend that line"
@@ -104,6 +103,8 @@ def convert(table: object, kind: type[T]) -> T:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The way out of a misspelt word."""
+    import difflib
+
     choices = list(known)
     if close := difflib.get_close_matches(word, choices, n=1):
         return f'did you mean "{close[0]}"?'

@@ -4,7 +4,8 @@ import math
 from random import Random
 from statistics import fmean
 
-from edge_agent.learning import Adaptive, Feature
+from edge_agent.learning import Feature
+from edge_agent.learning.adaptive import Adaptive
 from protocol.spec import TaskSpec
 
 

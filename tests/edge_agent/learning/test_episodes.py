@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from edge_agent.learning import Appliance, Feature, Home, Room
+from edge_agent.learning import Feature
+from edge_agent.learning.episodes import Appliance, Home, Room
 from edge_agent.learning.user_rules import RuleSettings, bind_rules, parse_rule
 from protocol.spec import TaskSpec
 

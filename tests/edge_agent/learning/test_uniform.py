@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from edge_agent.learning import Feature, Uniform, iup
+from edge_agent.learning import Feature, iup
+from edge_agent.learning.uniform import Uniform
 from protocol.spec import TaskSpec, UniformSettings
 
 UNIT = [Feature("x", (0.0, 1.0))]
