@@ -68,8 +68,8 @@ def _to_format_2(db: sqlite3.Connection) -> None:
 def _to_format_3(db: sqlite3.Connection) -> None:
     for statement in journal.TO_FORMAT_3:
         db.execute(statement)
-    for table in ("rounds", "held"):
-        db.execute(f"CREATE VIEW passing_{table} AS SELECT number FROM rounds WHERE kept = {Kept.TIMED:d}")
+    for table, kept in (("rounds", Kept.TIMED), ("held", Kept.SAMPLE)):
+        db.execute(f"CREATE VIEW passing_{table} AS SELECT number FROM rounds WHERE kept <= {kept:d} AND why IS NULL")
     db.execute("CREATE TABLE label_notes (number INTEGER PRIMARY KEY, by TEXT, baseline TEXT, checksum INTEGER)")
     db.execute("CREATE TABLE alarm_steps (wall REAL, event TEXT, state TEXT, by TEXT, text TEXT, round INTEGER)")
 

@@ -128,4 +128,5 @@ def test_a_good_copy_takes_in_parts_labels_and_a_decision_a_minute_but_not_every
     assert site.answer({"round": labelled, "class": "empty"})["ok"]
     gateway, agent = renewed()
     assert rows(gateway, "SELECT number FROM rounds ORDER BY 1") == [(sample,), (labelled,), (part,)]
-    assert rows(agent, "SELECT id FROM held ORDER BY 1") == [(labelled,), (part,)]
+    for copy in (gateway, agent):
+        assert rows(copy, "SELECT id FROM held ORDER BY 1") == [(labelled,), (part,)]

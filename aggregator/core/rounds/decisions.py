@@ -86,6 +86,7 @@ class Decisions:
     def tidy(self) -> None:
         """Thin and drop old rounds. One that can still be labelled, or has been, stays."""
         store, settings, now = self._context.store, self._context.settings, self._context.now
+        now -= now % min(3600.0, 1 + min(settings.keep, settings.teaching.keep_timed) / 100)  # many at once write less
         store.release(now)
         store.drop_rounds(Kept.TIMED, now - min(DAY, settings.keep))
         store.drop_rounds(Kept.SAMPLE, now - max(settings.keep, settings.teaching.keep_timed))
