@@ -114,6 +114,20 @@ def test_a_plug_may_be_quiet_while_idle_but_not_in_a_run(site, idle, first_spell
     assert sensor(site)["health"] == "silent"
 
 
+def test_reports_at_a_light_load_do_not_make_a_plug_silent_on_standby(site):
+    start(site)
+    report(site, [*(2.5 * each for each in noisy(25)), *(each / 8 for each in noisy(90)), 0.6], gap=60)
+    site.run(2 * HOUR)
+    assert sensor(site)["health"] == "ok"
+
+
+def test_a_meter_that_reports_on_standby_is_missed_there(site):
+    start(site)
+    report(site, [*noisy(25), *(each / 1000 for each in noisy(70))], gap=60)
+    site.run(600)
+    assert sensor(site)["health"] == "silent"
+
+
 @pytest.mark.parametrize("values", [["ON", "OFF"] * 15, ["eco", "comfort"] * 15, [17, 21.5] * 15, range(5, 35)])
 def test_a_switch_a_setting_or_a_total_keeps_its_value(site, values):
     start(site)

@@ -85,6 +85,7 @@ class Habits(Struct, array_like=True):
     quiet_at: Value | None = None  # where it last fell silent, as long as it has never reported on from there
     naps: int = 0  # times in a row that its device came online only for a moment
     spread: float = 0.0  # how far its numbers lie from `mean`, on average
+    floor: float = math.inf  # about its lowest low number; only reports from there show a heartbeat at rest
 
     def learn(self, value: Value, gap: float | None, *, overdue: bool) -> None:
         """`gap` is None if its length is unknown. `overdue` says that it was taken for an outage."""
@@ -99,6 +100,8 @@ class Habits(Struct, array_like=True):
                 weight = 1 / min(self.gaps.count + 1, RECENT)
                 self.mean += weight * (value - self.mean)
                 self.spread += weight * (abs(value - self.mean) - self.spread)
+            elif abs(value) * FAR < self.floor:
+                self.floor, self.low_gaps.unprompted, self.low_gaps.unprompted_total = abs(value), 0, 0.0
         if value == self.value:
             self.repeats += 1
             return
@@ -163,6 +166,7 @@ class Habits(Struct, array_like=True):
                 self.quiet_at = None
         gaps.overdue = gaps.overdue * (1 - 1 / (FEW if gaps.is_even else RECENT)) + overdue
         if not overdue or gaps.overdue > 2 or (was_low and changed and self._measures):
-            gaps.learn(gap, changed=changed)
+            above_floor = was_low and isinstance(self.value, float) and abs(self.value) > FAR * self.floor
+            gaps.learn(gap, changed=changed or above_floor)
         elif not self.repeats and value != self.value:
             self.quiet_at = self.value
