@@ -113,8 +113,12 @@ class Membership:
 
     def seem_online(self) -> dict[str, bool]:
         """What people are told. An agent is not called offline while the broker may be to blame."""
-        now = self._context.now
-        return {name: member.online or now < member.excused_until for name, member in self.members.items()}
+        others_reply = any(member.online and not member.missed for member in self.members.values())
+        return {
+            name: member.online
+            or (self._context.now < member.excused_until and not (others_reply and member.missed >= MISSES))
+            for name, member in self.members.items()
+        }
 
     def next_excuse_ends(self) -> float:
         ends = (member.excused_until for member in self.members.values() if not member.online)
