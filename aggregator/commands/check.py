@@ -16,7 +16,8 @@ from aggregator.client.answering import CONNECT_WAIT
 from aggregator.config import Config, load
 from aggregator.outlets.notify import service_of
 from aggregator.outlets.plc import check_registers
-from aggregator.running.class_names import NOTE, check_labelled
+from aggregator.queries.stored import rounds
+from aggregator.running.class_names import NOTE, check_labelled, check_plc_codes
 from aggregator.store import path_of
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure, how_to_install
@@ -87,7 +88,8 @@ def _state(config: Config) -> str:
         with queries.reading(config, task) as db:
             labelled = [name for (name,) in db.execute("SELECT truth FROM standing_labels")]
             noted = db.execute("SELECT data FROM named WHERE name = ?", (NOTE,)).fetchone()
-            check_labelled(config, task, labelled, noted and unpack(noted[0]))
+            if not check_labelled(config, task, labelled, noted and unpack(noted[0])):  # else the names are to change
+                check_plc_codes(config, task, next(rounds(db, "ORDER BY number DESC LIMIT 1"), None))
     return f"{config.state_dir} can be written"
 
 

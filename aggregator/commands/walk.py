@@ -39,7 +39,8 @@ def _walk_task(config: Config, task: str, questions: list[Question]) -> bool:
         about = f"{local_time(question.time)}" + ("" if question.key is None else f", {question.key}")
         if question.start and question.end:
             about = f"{local_time(question.start)} to {local_time(question.end)}"
-        about = "right now" if settings.teaching.answers == "now" else about
+        elif question.answers == "now":
+            about = "right now"
         try:
             answer = _ask(settings, question.round, printable(f"{about} (the guess was {question.guess or 'none'})"))
         except click.Abort:

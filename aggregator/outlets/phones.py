@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 from zlib import crc32
 
 import msgspec
@@ -15,7 +15,7 @@ import msgspec
 from hb_runtime.environment import Environment
 from hb_runtime.loop import IdleNode
 from protocol import limits
-from protocol.public import OpenQuestions, Question, Receipt
+from protocol.public import OpenQuestions, Question, Receipt, Reminder
 from protocol.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ CLASS_BUTTONS = 9  # iOS shows about ten buttons, and Android the first three
 CLEAR = "clear_notification"
 AT_ONCE = {"priority": "high", "ttl": 0}  # or Android holds a push back until the phone wakes
 
+Kind = Literal["question", "reminder"]  # a notification displaces only one of its own kind
 Push = Callable[[str, dict[str, Any], Callable[[str], None]], None]
 
 
@@ -47,7 +48,7 @@ class Phones(IdleNode):
         self._topics, self._phones, self._push, self._env, self._on_fault = topics, phones, push, env, on_fault
         self._tag = f"hb-{crc32(topics['answer'].encode()):08x}"  # a notification replaces one with the same tag
         self._shown: int | None = None  # the round of the question on the phones, or 0; None until that is known
-        self._unsent: dict[str, dict[str, Any]] = {}  # what each phone has yet to be sent
+        self._unsent: dict[tuple[str, Kind], dict[str, Any]] = {}  # what each phone has yet to be sent
         self._refusals: dict[str, str] = {}  # the latest of each phone
         self._send_at = math.inf
         self._has_broker = self._has_pushed = self._stopped = False
@@ -55,6 +56,8 @@ class Phones(IdleNode):
             topics["question"]: self._on_question,
             topics["questions"]: self._on_questions,
             topics["receipt"]: self._on_receipt,
+            topics["reminder"]: self._on_reminder,
+            topics["change"]: lambda *_: self._drop("reminder"),
         }
 
     def connected(self, now: float) -> None:
@@ -71,9 +74,10 @@ class Phones(IdleNode):
 
     def wake(self, now: float) -> None:
         self._send_at = now + RETRY_EVERY if self._unsent else math.inf
-        for phone, notification in list(self._unsent.items()):
-            self._has_pushed = notification["message"] != CLEAR
-            self._push(phone, notification, partial(self._on_result, phone, notification))
+        for (phone, kind), notification in list(self._unsent.items()):
+            if kind == "question":
+                self._has_pushed = notification["message"] != CLEAR
+            self._push(phone, notification, partial(self._on_result, phone, kind, notification))
 
     def send_soon(self) -> None:
         """Home Assistant is back, so what is unsent need not wait for its next attempt."""
@@ -106,7 +110,8 @@ class Phones(IdleNode):
         if self._shown is None:  # the first message tells how things stood before this start
             self._shown, self._has_pushed = newest, bool(latest)
         elif self._shown and self._shown != newest:  # older ones wait on the page
-            self._shown, self._unsent = 0, {}
+            self._shown = 0
+            self._drop("question")
             if self._has_pushed:
                 self._show({"message": CLEAR, "data": {"tag": self._tag}})
 
@@ -115,14 +120,24 @@ class Phones(IdleNode):
             if self._tag.encode() in payload and not (receipt := msgspec.json.decode(payload, type=Receipt)).ok:
                 self._say_not_saved(receipt.error or receipt.status)
 
+    def _on_reminder(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
+        with suppress(msgspec.DecodeError):
+            if not retained:
+                text = msgspec.json.decode(payload, type=Reminder).text
+                self._show({"title": self._topics.task, "message": text, "data": {}}, "reminder")
+
+    def _drop(self, kind: Kind) -> None:
+        self._unsent = {key: notification for key, notification in self._unsent.items() if key[1] != kind}
+
     def _say_not_saved(self, why: str) -> None:
         self._show({"title": self._topics.task, "message": f"The answer was not saved: {why}.", "data": {}})
 
-    def _show(self, notification: dict[str, Any]) -> None:
-        self._unsent = dict.fromkeys(self._phones, notification | {"data": notification["data"] | AT_ONCE})
+    def _show(self, notification: dict[str, Any], kind: Kind = "question") -> None:
+        urgent = notification | {"data": notification["data"] | AT_ONCE}
+        self._unsent |= {(phone, kind): urgent for phone in self._phones}
         self.send_soon()
 
-    def _on_result(self, phone: str, notification: dict[str, Any], refusal: str) -> None:
+    def _on_result(self, phone: str, kind: Kind, notification: dict[str, Any], refusal: str) -> None:
         def note() -> None:
             if self._stopped:
                 return
@@ -130,8 +145,8 @@ class Phones(IdleNode):
                 log.warning("%s: cannot notify %s: %s; trying again", self._topics.task, phone, refusal)
             self._refusals[phone] = refusal
             self._on_fault("; ".join(f"{name}: {why}" for name, why in self._refusals.items() if why) or None)
-            if not refusal and self._unsent.get(phone) is notification:
-                del self._unsent[phone]
+            if not refusal and self._unsent.get((phone, kind)) is notification:
+                del self._unsent[phone, kind]
 
         self._env.soon(note)
 

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 from aggregator.config import Config
+from aggregator.core.records import Round
 from aggregator.store import TaskStore
 from hb_runtime.errors import BadInput, Failure
 
@@ -53,9 +54,9 @@ def follow_renames(config: Config, task: str, store: TaskStore) -> None:
         raise Failure(f'the task "{task}" cannot rename its classes: {error}') from error
 
 
-def check_plc_codes(config: Config, task: str, store: TaskStore) -> None:
+def check_plc_codes(config: Config, task: str, latest: Round | None) -> None:
     """Without `codes`, a PLC gets each class's place in the list. Raises BadInput if one has moved."""
-    plc, latest = config.plcs.get(task), store.latest_round()
+    plc = config.plcs.get(task)
     if not (plc and latest) or plc.codes:
         return
     classes, before = config.tasks[task].classes, latest.detail.classes

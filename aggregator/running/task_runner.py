@@ -41,7 +41,7 @@ class TaskRunner:
         if settings.start_from and settings.start_from != name and warm_start.is_new(self._store):
             _copy_learnt(path_of(config.state_dir, settings.start_from), self._store)
         follow_renames(config, name, self._store)
-        check_plc_codes(config, name, self._store)
+        check_plc_codes(config, name, self._store.latest_round())
         context = Context(settings, config.topics(name), self._store, env.send, env.wall, env.draw(), env.now)
         context.notifies = config.notify is not None
         context.house = house or context.house

@@ -87,6 +87,12 @@ def test_a_question_about_an_earlier_stretch_than_the_last_is_pushed_too(start, 
     wait_until(lambda: " from " in home_assistant.notifications[-1]["message"])
 
 
+def test_a_reminder_is_pushed_beside_the_question(start, client, home_assistant, phone):
+    start(f'phones = ["{phone}"]')
+    client.trigger(key="first"), client.publish("hb/office/reminder", {"text": "Still waiting."})
+    assert {each["message"] for each in pushed(home_assistant, phone, 2)} == {"What was first?", "Still waiting."}
+
+
 def test_a_refused_answer_is_told_to_the_phone(start, client, home_assistant, phone):
     start(f'phones = ["{phone}"]', 'every = "1h"\n    lockstep = true')
     client.trigger()

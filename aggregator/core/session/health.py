@@ -17,7 +17,7 @@ from .notices import Notices
 
 SETTLE = 5.0  # seconds from a change until it is published, so that a restart raises no alarm
 PUBLISHED = 20  # problems; Home Assistant keeps only small attributes
-RESTART = 60.0  # seconds for which an agent must be offline before somebody is told
+LASTS = {"offline": 60.0, "never-heard": 3600.0}  # seconds before somebody is told, as a restart may be the cause
 TOLD_FOR = 3600.0  # seconds in which a problem that comes and goes is not told again
 STORED_AS = "sensors of "  # and the agent's name; a row for each agent, so that a round does not write them again
 
@@ -117,7 +117,7 @@ class TaskHealth:
         """Of what has died. The disk, the PLC and the messages log their own faults."""
         now = self._context.now
         dead = [each for each in problems if each.agent or each.kind == "teacher"]
-        self._tell_at = {each: self._tell_at.get(each, now + RESTART * (each.kind == "offline")) for each in dead}
+        self._tell_at = {each: self._tell_at.get(each, now + LASTS.get(each.kind, 0)) for each in dead}
         for problem, at in self._tell_at.items():
             if at <= now:
                 self._notices.add_once(problem.text, problem.text, TOLD_FOR)
