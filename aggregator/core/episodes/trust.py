@@ -1,6 +1,6 @@
 """Whether a task can be trusted to run an automation, from the announced episodes that someone has checked.
 
-An episode is checked if its first half hour has labels, and it was right if most of those name its class. Of the latest
+An episode is checked if its first ten minutes have labels, and it was right if most of those name its class. Of the latest
 `RECENT` checked ones, each right one counts 1 and each wrong one -`WRONG`. The task is ready at `READY`.
 """
 
@@ -13,7 +13,7 @@ from protocol.public import Trust
 
 from .log import Announced, Stored
 
-OPENING = 1800.0  # seconds
+OPENING = 600.0  # seconds
 RECENT, WRONG, READY = 12, 5, 5
 LABELS = 8  # of an episode, that are looked at
 
