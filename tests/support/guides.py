@@ -25,26 +25,3 @@ def recalls(pairs):
     seen = Counter(truth for truth, _ in pairs)
     right = Counter(truth for truth, decision in pairs if truth == decision)
     return {truth: right[truth] / count for truth, count in seen.items()}
-
-
-class Phone:
-    """Someone who notices a question up to an hour late, and taps what is true by then."""
-
-    def __init__(self, site, random):
-        self._site, self._random = site, random
-        self._tap_at = None
-        self.taps = 0
-
-    def attend(self, truth):
-        now, question = self._site.world.now, self._site.last("questions")["latest"]
-        if question and self._tap_at is None:
-            self._tap_at = now + self._random.uniform(60, 3600)
-        if self._tap_at and now >= self._tap_at:
-            self._tap_at = None
-            if question:
-                self._site.publish(self._topic, {"round": question["round"], "class": truth})
-                self.taps += 1
-
-    @property
-    def _topic(self):
-        return self._site.config.topics(*self._site.config.tasks)["answer"]

@@ -1,7 +1,7 @@
 """Whether a task can be trusted to run an automation, from the announced episodes that someone has checked.
 
-An episode is checked if its first ten minutes have labels, and it was right if most of those name its class. Of the latest
-`RECENT` checked ones, each right one counts 1 and each wrong one -`WRONG`. The task is ready at `READY`.
+An episode is checked if its first ten minutes have labels, and it was right if most of those name its class. Of the
+latest `RECENT` checked ones, each right one counts 1 and each wrong one -`WRONG`. The task is ready at `READY`.
 """
 
 import statistics
