@@ -68,7 +68,7 @@ def test_the_same_answer_counts_once_and_a_retry_stays_with_its_round(site, offi
         ({"class": "empty", "time": "1999-01-01T00:00:00Z"}, "too-old", "no readings are kept"),
         ({"class": "empty", "time": "2999-01-01T00:00:00Z"}, "unknown-round", "in the future"),
         ({"class": "empty", "time": "noon"}, "malformed", '"time" is not a time'),
-        ({"class": "empty", "time": "2026-03-02T08:00", "for": "1h"}, "malformed", 'start it with "from"'),
+        ({"class": "empty", "time": "2026-03-02T08:00", "for": "1h"}, "malformed", 'needs "from" and "to"'),
         ({"withdraw": True}, "unknown-round", "no label to withdraw"),
         ({"class": "empty", "for": "soon"}, "malformed", "not a length of time"),
         ({"class": "empty", "from": "2026-03-02T09:00:00", "to": "2026-03-02T08:00:00"}, "malformed", "ends before"),
