@@ -136,11 +136,12 @@ def test_a_switch_a_setting_or_a_total_keeps_its_value(site, values):
     assert sensor(site)["health"] == "ok" and votes(site)
 
 
-def test_a_device_that_sends_only_what_has_changed_is_alive_while_it_sends(site):
-    start(site, 'field = "co2"')
+@pytest.mark.parametrize(("keys", "health"), [([], "ok"), (['max_age = "1m"'], "silent")])
+def test_a_device_that_sends_only_what_has_changed_is_alive_while_it_sends(site, keys, health):
+    start(site, 'field = "co2"', *keys)
     report(site, [each for value in noisy(30) for each in ({"co2": value}, {"rssi": -60})])
     report(site, [{"rssi": -60}] * 100)
-    assert sensor(site)["health"] == "ok"
+    assert sensor(site)["health"] == health
     site.run(200)
     assert sensor(site)["health"] == "silent"
 

@@ -53,8 +53,8 @@ class HealthTracker:
         self.heard, self.failures, habits.silent, self._proven = now, 0, False, True
 
     def unchanged(self, now: float) -> None:
-        """Its device has sent only what else has changed."""
-        if not self.failures:
+        """Its device has sent only what else has changed. That does not make a value last past `max_age`."""
+        if not self.failures and self._max_age is None:
             run, repeats = self.habits.run, self.habits.repeats
             self.report(self.habits.value, now, retained=False)
             self.habits.run, self.habits.repeats = run, repeats

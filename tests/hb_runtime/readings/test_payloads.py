@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hb_runtime.readings.payloads import ABSENT, as_value, fields, pick
+from hb_runtime.readings.payloads import ABSENT, as_value, fields, pick, unit_beside
 from protocol import limits
 from protocol.documents import as_key, parse
 
@@ -96,3 +96,17 @@ def test_json_is_read_back_and_every_listed_field_can_be_picked(document):
 def test_values_and_keys_are_stable(raw):
     assert as_value(as_value(raw)) == as_value(raw)
     assert as_key(as_key(raw)) == as_key(raw)
+
+
+@pytest.mark.parametrize(
+    ("document", "field", "unit"),
+    [
+        ({"value": 1.2, "unit": "kW", "rssi": -60}, "value", "kW"),
+        ({"power": 1.2, "volts": 230, "power_unit": "kW"}, "power", "kW"),
+        ({"AM2301": {"Temperature": 68, "Humidity": 40}, "TempUnit": "F"}, "AM2301.Temperature", "F"),
+        ({"AM2301": {"Temperature": 68, "Humidity": 40}, "TempUnit": "F"}, "AM2301.Humidity", ""),
+        ({"volts": 230, "power": 1.2, "unit": "kW"}, "volts", ""),
+    ],
+)
+def test_a_unit_in_a_field_of_its_own_counts_only_for_its_number(document, field, unit):
+    assert unit_beside(document, field) == unit
