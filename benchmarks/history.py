@@ -16,6 +16,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from hb_hub.history_worker import learn
+from hb_lab.history.long_table import open_history
+from hb_lab.history.truth import from_file
+
 START, HOUR, DAY = datetime(2026, 3, 2, tzinfo=UTC).timestamp(), 3600, 86_400
 SWITCHES = [f"binary_sensor.motion_{n}" for n in range(12)]
 METERS = [f"sensor.meter_{n}" for n in range(8)]
@@ -66,14 +70,30 @@ def write_home(folder: Path, days: int, agents: int) -> int:
     return len(rows)
 
 
+def learn_in_hub(folder: Path) -> float:
+    """Returns the seconds of CPU."""
+    history, truth = open_history(folder / "history.csv"), from_file(folder / "truth.csv")
+    assert history
+    (folder / "gateway.toml").write_text('task.home = { classes = ["away", "awake", "asleep"], preset = "home" }')
+    states = {entity.partition(".")[2]: timed for entity, timed in history.states.items()}
+    marked = truth.renamed({None: "awake", "away": "away", "asleep": "asleep"}).spans(START, START + 2 * DAY)
+    began = time.process_time()
+    learn(folder, states, marked, [], history.end, lambda share: None)
+    return time.process_time() - began
+
+
 @click.command(help=__doc__)
 @click.option("--days", type=click.IntRange(1), default=10, show_default=True)
 @click.option("--agents", type=click.IntRange(1, 20), default=1, show_default=True, help="That share the entities.")
 @click.option("--save-state", is_flag=True, help="Make a warm start, which learns many more labels.")
-def main(days: int, agents: int, save_state: bool) -> None:
+@click.option("--hub", is_flag=True, help="Time the hub's learning, with the preset home and two days marked.")
+def main(days: int, agents: int, save_state: bool, hub: bool) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        rows = write_home(folder, days, agents)
+        rows = write_home(folder, days, 1 if hub else agents)
+        if hub:
+            click.echo(f"{rows:,} rows: {learn_in_hub(folder) / days:.2f} s of CPU for each day")
+            return
         command = [sys.executable, "-m", "hb_lab", "replay", folder / "history.csv", "--truth", folder / "truth.csv"]
         command += ["--gateway", folder / "gateway.toml", "--agent", folder / "agent.toml", "--json"]
         command += ["--save-state", folder / "state"] * save_state

@@ -21,7 +21,6 @@ from .config_files import AGENTS, GATEWAY, Configs
 from .state import SCRATCH
 
 LEAD = 86_400  # seconds before the first mark that are played too, so that the learner knows what led up to it
-EPISODES_EVERY = 240  # seconds between the timed rounds that are played to a learner that also hears each change
 CLOSEST = 10  # seconds between the numbers that are played; a meter may report each second
 _LIVE_ONLY = ("teaching", "plc", "start_from", "trigger_from", "rule")  # keys that reach outside the recording
 
@@ -49,7 +48,7 @@ def learnt(
     progress: Callable[[float], None],
     labels: Sequence[tuple[float, str]] = (),
 ) -> Iterator[Learnt]:
-    """What the task learns from nothing but the marks, and `labels` of single moments. Raises Failure.
+    """What the task learns from the history, the marks, and `labels` of single moments. Raises Failure.
 
     The learning has a process of its own, so that the other tasks lose no round to it.
     """
@@ -60,7 +59,8 @@ def learnt(
     }
     if not entities:
         raise BadInput("only Home Assistant's entities have a history; pick one, or remove the marked stretches")
-    start = max(now - KEPT, min([now, *(mark.start for mark in marks), *(at for at, _ in labels)]) - LEAD)
+    first = min([*(mark.start for mark in marks), *(at for at, _ in labels)], default=0.0)
+    start = max(now - KEPT, first - LEAD)
     with recorder(configs, entities.values()) as client:
         states = {name: _thinned(client.history(entity, start)) for name, entity in entities.items()}
     if not any(states.values()):
@@ -69,10 +69,10 @@ def learnt(
     check(marks, settings.classes, min(each[0][0] for each in states.values() if each), now)
     order = {"states": states, "stretches": stretches(marks, now), "labels": labels, "until": now}
     lines = {name: {"mqtt": "history"} if "entity" in line else line for name, line in table["sensor"].items()}
-    quiet = _recordable(configs.gateway.table["task"][task]) | {"budget": "none", "spot_checks": 0}
-    if settings.has_episodes:
-        quiet["every"] = f"{max(EPISODES_EVERY, settings.every or 0):.0f}s"
-    tables = {GATEWAY: {"task": {task: quiet}}, AGENTS: {"agent": {agent: _recordable(table) | {"sensor": lines}}}}
+    tables = {  # the worker needs no token
+        GATEWAY: {"task": {task: _recordable(configs.gateway.table["task"][task])}},
+        AGENTS: {"agent": {agent: _recordable(table) | {"sensor": lines}}},
+    }
     with TemporaryDirectory(prefix=SCRATCH, dir=configs.folder) as name:
         for file, content in tables.items():
             (Path(name) / file).write_text(tomlkit.dumps(content), "utf-8")

@@ -22,6 +22,7 @@ from protocol.public import Answer
 from .config_files import AGENTS, GATEWAY
 
 STEPS = 100  # in which the progress is told
+EPISODES_EVERY = 240  # seconds between timed rounds, for a learner that hears each change between them anyway
 
 
 def learn(
@@ -33,7 +34,7 @@ def learn(
     progress: Callable[[float], None],
 ) -> int:
     """Run the folder's one task and its agent over each sensor's states. Returns the labels that the stretches gave."""
-    gateway, agents = aggregator.config.load(folder / GATEWAY), edge_agent.config.load(folder / AGENTS)
+    gateway, agents = _for_playing(aggregator.config.load(folder / GATEWAY)), edge_agent.config.load(folder / AGENTS)
     ((task, settings),), (agent,) = gateway.tasks.items(), agents.agents.values()
     start, topics = min(timed[0][0] for timed in states.values() if timed), gateway.topics(task)
     ticks = [(start + (until - start) * step / STEPS, None) for step in range(1, STEPS + 1)]
@@ -55,6 +56,14 @@ def learn(
                 progress((at - start) / (until - start))
         world.run(1)
     return len(labelled)
+
+
+def _for_playing(gateway: aggregator.config.Config) -> aggregator.config.Config:
+    ((task, settings),) = gateway.tasks.items()
+    table = gateway.table["task"][task] | {"budget": "none", "spot_checks": 0}
+    if settings.has_episodes:
+        table["every"] = f"{max(EPISODES_EVERY, settings.every or 0):.0f}s"
+    return aggregator.config.parse({"task": {task: table}}, gateway.path)
 
 
 def main(folder: Path) -> None:

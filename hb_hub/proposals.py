@@ -40,7 +40,7 @@ def propose(configs: Configs, entities: Iterable[Entity], start: str) -> list[di
         taken.add(name.casefold())
         listeners = [*(Listener(entity=each.id) for each in sensors), *point.sensors]
         task = {"name": name, "start": start, "classes": point.classes, "sensors": [each.table for each in listeners]}
-        proposals.append({"task": task, "reason": reason})
+        proposals.append({"task": task | {"from_history": start == "appliance"}, "reason": reason})
     return proposals
 
 

@@ -31,12 +31,17 @@ log = logging.getLogger(__name__)
 RETAINED_WAIT = 0.5  # seconds without a retained message, after which all have come
 
 
-def create(hub: Hub, tasks: dict[str, Sequence[Mark]], edit: Callable[[Draft], None], last_heard: Messages = ()) -> int:
-    """`edit` adds the tasks. Returns the labels that their marks gave. Raises Failure, and then leaves no task."""
+def create(
+    hub: Hub, tasks: dict[str, Sequence[Mark] | None], edit: Callable[[Draft], None], last_heard: Messages = ()
+) -> int:
+    """`edit` adds the tasks. Each learns the history with its marks, unless they are None.
+
+    Returns the labels that the marks gave. Raises Failure, and then leaves no task.
+    """
     with ExitStack() as stack:
         configs, learnt = hub.preview(edit), {}
         for task, marks in tasks.items():
-            if marks:
+            if marks is not None:
                 progress = stack.enter_context(_showing_progress(hub, task))
                 learnt[task] = stack.enter_context(history.learnt(configs, task, marks, progress))
         with hub.editing:

@@ -35,6 +35,11 @@ class NewTask(Struct, forbid_unknown_fields=True):
     start: str = "none"
     sensors: Annotated[list[Listener], Meta(max_length=AT_ONCE)] = []
     marks: list[Mark] = []
+    from_history: bool = False  # also without marks, as an appliance learns its cycles by itself
+
+    @property
+    def lessons(self) -> list[Mark] | None:
+        return self.marks if self.marks or self.from_history else None
 
     def add_to(self, draft: Draft) -> None:
         if self.start not in STARTING_POINTS:
@@ -44,7 +49,7 @@ class NewTask(Struct, forbid_unknown_fields=True):
 
     def create(self, hub: Hub, sources: Sources) -> dict[str, Any]:
         name = self.name.strip()
-        labels = tasks.create(hub, {name: self.marks}, self.add_to, sources.last_heard(self.sensors))
+        labels = tasks.create(hub, {name: self.lessons}, self.add_to, sources.last_heard(self.sensors))
         usual = "It is running. Tell it what it is right now." if self.sensors else "It is waiting for sensors."
         done = f"It has learnt from {labels} moments of your stretches." if labels else usual
         return {"task": name, "labels": labels, "done": done if hub.running.health.linked else f"Saved. {NO_BROKER}"}
@@ -60,7 +65,7 @@ class NewTasks(Struct, forbid_unknown_fields=True):
             for each in self.tasks:
                 each.add_to(draft)
 
-        tasks.create(hub, {each.name.strip(): each.marks for each in self.tasks}, edit)
+        tasks.create(hub, {each.name.strip(): each.lessons for each in self.tasks}, edit)
         made = f"Made {counted(len(self.tasks), 'task')}."
         return {"done": made if hub.running.health.linked else f"{made} {NO_BROKER}"}
 

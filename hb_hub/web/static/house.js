@@ -1,7 +1,7 @@
 // The page that proposes a task for each room and appliance.
 
 import { goOn } from "./notice.js";
-import { ask, byId, copyOf, keepDraft, refuse, whileBusy } from "./shared.js";
+import { ask, byId, copyOf, followLearning, keepDraft, refuse, whileBusy } from "./shared.js";
 
 const rows = new Map(); // each proposal's task, by its row
 const nameOf = (row) => row.querySelector(".name"), tickOf = (row) => row.querySelector(".tick input");
@@ -34,7 +34,11 @@ byId("house").onkeydown = (event) => !(event.key === "Enter" && event.target.mat
 byId("house").onsubmit = (event) => {
   event.preventDefault();
   const create = async () => {
-    const { done } = await ask("house", { tasks: ticked() });
+    const request = ask("house", { tasks: ticked() });
+    for (const [row, task] of rows) {
+      if (task.from_history) followLearning(nameOf(row).value.trim(), row.querySelector("small"), request).catch(() => {});
+    }
+    const { done } = await request;
     draft.drop();
     goOn("", done);
   };
