@@ -31,6 +31,8 @@ def test_from_an_empty_folder_to_a_taught_task_that_is_there_after_a_restart(pag
     page.get_by_text("An appliance").click()
     held[0].continue_()
     page.get_by_role("button", name="Remove this class").last.click()
+    page.get_by_text("Something else").click()  # which decides each round by itself, and keeps the edited classes
+    page.get_by_label("Name", exact=True).fill("washer")
     page.get_by_role("searchbox").fill("washer pow")
     client.publish(POWER["mqtt"], {"power": 0.7})
     expect(page.locator(".source")).to_have_count(1)
