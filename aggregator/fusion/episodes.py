@@ -48,8 +48,8 @@ class Episodes(Fuser):
         spec: TaskSpec,
         *,
         evidence: float = 0.12,
-        enter: float = 0.8,
-        act: float = 0.9,
+        enter: float = 0.6,
+        act: float = 0.85,
         memory: int = 100,
     ) -> None:
         super().__init__(spec)

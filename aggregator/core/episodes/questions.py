@@ -26,7 +26,7 @@ UNANSWERED = 4  # open questions, at which no more are asked
 OWN_BUDGET = 3.5 / DAY  # a task that is given more is outside the house's budget
 CHECK = 0.25  # the worth of checking an announced episode, until the task is ready
 RECHECK = 8  # episodes, of which a task that is ready has one checked
-SECOND_LOOK, CONTRADICTED = 0.5, 0.1  # its worth, and the belief in an answer under which it is offered
+SECOND_LOOK, CONTRADICTED = 0.5, 0.04  # its worth, and the belief in an answer under which it is offered
 
 
 class StretchQuestions:

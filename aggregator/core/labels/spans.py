@@ -128,7 +128,7 @@ class Spans:
         if not self._context.settings.has_episodes:
             return [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
         loose = min(LOOSE_EDGE, (end - start) / 4) if end < self._context.wall() + CLOCK_SKEW else 0.0
-        shares = (((at + 0.5) / EPISODE_LABELS) ** 1.5 for at in range(EPISODE_LABELS))
+        shares = (((at + 0.5) / EPISODE_LABELS) ** 2.5 for at in range(EPISODE_LABELS))
         return [start + loose + (end - start - 2 * loose) * share for share in shares]
 
     def _rounds(self, start: float, end: float, times: list[float]) -> list[Round]:

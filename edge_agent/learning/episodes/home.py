@@ -65,7 +65,8 @@ class Home(Learner):
         if not self._is_timed:
             history.now += self.spec.every or MINUTE
         self._is_timed, before = False, history.ended
-        entries = history.end_round(x, self._names)
+        tracked = iter(history.end_round(x, [self._names[at] for at in self._sensors]))
+        entries = [[x.get(each.name), None, None, None] if each.period else next(tracked) for each in self.features]
         memo = [*entries, [history.now, history.quiet, self._own_terms(x, history.now - before)]]
         return self._vote(self._example(x, memo), is_now=True), memo
 

@@ -73,7 +73,7 @@ class Level(Track):
     falls: int = 0
     rate_until: float = 0.0
     value: float = 0.0
-    last: float = 0.0  # the value in the round before
+    last: list[float] = []  # the values in the last three rounds
     mean: float = 0.0
     spread: float = 0.0  # the mean distance from the mean
     recent: float = 0.0  # the mean of the last two hours
@@ -112,16 +112,17 @@ class Level(Track):
         if self.is_total and now > self.rate_until:
             self.value = 0.0
         if not self.age:
-            self.mean = self.recent = self.last = self.value
+            self.mean, self.recent, self.last = self.value, self.value, [self.value] * 3
         value, usual = self._believed(), self.usual_weight(seconds)
-        moved, self.last = abs(value - self.last), value
+        before, self.last = sorted(self.last)[1], [*self.last[1:], value]
+        moved = abs(sorted(self.last)[1] - before)  # of the median, which passes over a single dropout
         self.mean += usual * (value - self.mean)
         self.spread += usual * (abs(value - self.mean) - self.spread)
         self.recent += weight_of(seconds, 2 * HOUR) * (value - self.recent)
         self.trend_spread += usual * (abs(value - self.recent) - self.trend_spread)
         self.step += usual * (moved * MINUTE / max(seconds, 1.0) - self.step)
         self.restlessness *= 1 - weight_of(seconds, 15 * MINUTE)
-        self.restlessness += min(8.0, moved / self.step) / 15 if self.step else 0.0  # a glitch counts as one brisk move
+        self.restlessness += min(8.0, moved / self.step) / 15 if self.step else 0.0
 
     def _believed(self) -> float:
         """A glitch must not spoil the statistics, so a value far out is believed only as it lasts."""

@@ -126,3 +126,16 @@ def test_a_users_rule_is_followed_before_any_label(kind):
     rule = parse_rule(RuleSettings(when="co2 > 730", then="high", otherwise="low"), ["co2"], None)
     learner = kind(TaskSpec(("high", "low")), [Feature("co2")], bind_rules({"stuffy": rule}, ("high", "low")))
     assert said(play(learner, [(1, {"co2": 900.0}), (1, {"co2": 500.0})])) == ["high", "low"]
+
+
+def test_the_hour_is_learnt_where_the_sensors_say_nothing():
+    home = Home(TaskSpec(("day", "night"), every=600), [Feature("door"), Feature("hour", period=24)])
+
+    def hours(start, count):
+        return play(home, [(6 * count, lambda step: {"door": 0, "hour": (start + step / 6) % 24})])
+
+    for _ in range(3):
+        teach(home, hours(7, 15), "day")
+        teach(home, hours(22, 9), "night")
+    assert set(said(hours(7, 15))[12:-12]) == {"day"}
+    assert set(said(hours(22, 9))[12:-12]) == {"night"}
