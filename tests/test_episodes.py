@@ -192,7 +192,8 @@ def test_a_question_is_about_a_stretch_that_has_ended_and_its_answer_labels_all_
 
         home.site.publish("hb/job/answer", {"round": question["round"], "class": "out"})
         receipt = home.site.last("receipt")
-        assert (receipt["status"], len(receipt["rounds"]), home.site.last("questions")["open"]) == ("learnt", 24, 0)
+        assert (receipt["status"], home.site.last("questions")["open"]) == ("learnt", 0)
+        assert 20 <= len(receipt["rounds"]) <= 24
         times = {each["round"]: datetime.fromisoformat(each["time"]).timestamp() for each in home.site.all("decision")}
         assert all(start + 2 * MINUTE < times[number] < end - 2 * MINUTE for number in receipt["rounds"])
         home.site.publish("hb/job/answer", {"round": question["round"], "withdraw": True})

@@ -1,4 +1,4 @@
-"""What every entry of FUSERS must do, under each way of clustering."""
+"""What every fuser that learns whom to trust must do, under each way of clustering."""
 
 import random
 
@@ -9,7 +9,11 @@ from hb_runtime.store.plain import pack, unpack
 from protocol.spec import TaskSpec
 from protocol.votes import Vote
 
-pytestmark = [pytest.mark.parametrize("fuser", FUSERS), pytest.mark.parametrize("mode", ["errors", "instances", "off"])]
+LEARNING = [name for name in FUSERS if name != "episodes"]  # which takes no labels, and has its own tests
+pytestmark = [
+    pytest.mark.parametrize("fuser", LEARNING),
+    pytest.mark.parametrize("mode", ["errors", "instances", "off"]),
+]
 
 CLASSES = ("low", "high")
 ACCURACY = {"coin": 0.5, "fair": 0.6, "sure": 1.0}
