@@ -16,26 +16,35 @@ PLAIN = ("budget=all", "fusion.active=false")  # as the theorems have it; the pr
 run = cache(regret.run)
 
 
-def check(overrides, **labels):
-    short, long = run(0, SHORT, overrides, **labels), run(0, LONG, overrides, **labels)
-    for found in (short, long):
-        assert found.agent <= found.theorem_1 and found.ensemble <= found.theorem_2
-    assert long.agent < 0.75 * short.agent and long.ensemble < 0.75 * short.ensemble, "average regret did not fall"
+def cost_of_exploring(T):
+    """Theorem 1's first term, for the cells that this problem fills: each tries its worse rule D(T) + 1 times at most.
+
+    The theorem's own sum is above any possible regret until T is in the billions, so no run could break it.
+    """
+    gaps = abs(2 * regret.LEVELS - 1)
+    return gaps.sum() * (bounds.control(T, regret.FEATURES, alpha=1) + 1) / T
+
+
+def check(overrides, labelled=1.0, **labels):
+    short, long = (run(0, T, overrides, labelled, **labels) for T in (SHORT, LONG))
+    assert long.agent <= cost_of_exploring(LONG) / labelled * (1 if labelled == 1 else 1.1), "it explored too much"
+    assert long.agent < 0.75 * short.agent and long.ensemble < 0.75 * short.ensemble
     assert long.exploring < 0.75 * short.exploring
 
 
-def test_regret_stays_under_the_theorems_and_falls():
+def test_regret_is_the_cost_of_exploring_and_falls():
     check(PLAIN)
 
 
-def test_that_check_fails_for_a_learner_that_never_exploits():
-    with pytest.raises(AssertionError, match="average regret did not fall"):
-        check((*PLAIN, "uniform.control=1e15"))
+def test_that_check_fails_for_a_learner_that_explores_a_fifth_more():
+    with pytest.raises(AssertionError, match="it explored too much"):
+        check((*PLAIN, "uniform.control_scale=1.2"))
 
 
-def test_the_ensemble_adds_no_more_regret_than_hedge_may():
-    found = run(0, LONG, PLAIN)
-    assert found.ensemble - found.agent <= bounds.hedge_regret(LONG, len(regret.SLOPES)) / LONG
+@pytest.mark.parametrize(("overrides", "holds"), [(PLAIN, True), ((*PLAIN, "fusion.kappa=1"), False)])
+def test_the_ensemble_adds_no_more_regret_than_hedge_may(overrides, holds):
+    found = run(0, LONG, overrides, 1.0)
+    assert (found.ensemble - found.agent <= bounds.hedge_regret(LONG, len(regret.SLOPES)) / LONG) == holds
 
 
 @pytest.mark.parametrize(("overrides", "holds"), [(PLAIN, True), ((), False)])
@@ -56,13 +65,13 @@ def test_hedges_bound_needs_every_label_and_every_agent(overrides, holds):
 
 def test_labels_of_exploring_rounds_are_enough():
     check(())
-    assert run(0, LONG, ()).agent < 1.1 * run(0, LONG, PLAIN).agent
+    assert run(0, LONG, (), 1.0).agent < 1.1 * run(0, LONG, PLAIN, 1.0).agent
 
 
 def test_missing_labels_cost_at_most_a_factor_of_one_over_q():
     check(PLAIN, labelled=0.7)
-    full = run(0, LONG, PLAIN).agent
-    assert full < run(0, LONG, PLAIN, labelled=0.7).agent <= 1.1 * full / 0.7
+    full = run(0, LONG, PLAIN, 1.0).agent
+    assert full < run(0, LONG, PLAIN, 0.7).agent <= 1.1 * full / 0.7
 
 
 def test_wrong_labels_do_not_stop_it():
