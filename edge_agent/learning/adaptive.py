@@ -21,17 +21,11 @@ from .control_chart import ControlChart, numbers_in, published
 from .exploration import ExplorationPolicy
 from .fault_detector import FaultDetector
 from .memory import Memory
-from .rule_weights import ETA, RuleWeights
+from .rule_weights import RuleWeights
 from .rules import RULES, Fitted
 from .rules.fitted import Opinion
 from .swap_detector import SwapDetector
 from .views import UNUSED, Views
-
-REFIT = 0.05  # the rules are fitted anew when the memory has grown by this share; until then labels are added to them
-REFIT_IF_DENSE = 0.1  # on top of that when every round is labelled, so that a label stays cheap
-GIVEN_TRUST = 4.0  # log odds for a user's rule against the agent's own, before any label
-GIVEN_CELL = 25  # the nearest labels, by which a user's rule is judged
-SURE = 4  # the power of a vote's probability of a fault that is its alarm: 0.84 is enough to raise one alone
 
 
 class Adaptive(Learner):
@@ -40,16 +34,24 @@ class Adaptive(Learner):
     version = 2
 
     def __init__(
-        self, spec: TaskSpec, features: Sequence[Feature], rules: Mapping[str, GivenRule] | None = None, name: str = ""
+        self,
+        spec: TaskSpec,
+        features: Sequence[Feature],
+        rules: Mapping[str, GivenRule] | None = None,
+        name: str = "",
+        *,
+        refit: float = 0.05,  # the growth of the memory at which the rules are fitted anew; until then, added to
+        sure: int = 4,  # the power of a vote's probability of a fault that is its alarm: 0.84 is enough to raise one
     ) -> None:
         super().__init__(spec, features, rules, name)
+        self._refit, self._sure = refit, sure
         self._names = [feature.name for feature in features]
         self._views, self._chart = Views(self._names), ControlChart(self._names)
         self._normal = None if spec.normal is None else spec.classes.index(spec.normal)
         self._faults = FaultDetector(self._chart)
         self._exploration, self._swaps = ExplorationPolicy(), SwapDetector(spec.classes)
         self._memory = Memory(spec.classes, self._views.names + [f"regret of rule {name}." for name in self.rules])
-        self._hedge = RuleWeights({})
+        self._hedge = RuleWeights()
         self._fitted: Fitted | None = None
         self._no_idea = Opinion([[1 / len(spec.classes)] * len(spec.classes)] * len(RULES), 1.0, None)
 
@@ -70,7 +72,7 @@ class Adaptive(Learner):
         if self.rules and (ruled := self._with_given(x, probs, opinion)):
             probs, guess = ruled, False
         if self._normal is not None and not guess:
-            alarm = max(alarm, (1 - probs[self._normal]) ** SURE)
+            alarm = max(alarm, (1 - probs[self._normal]) ** self._sure)
         novelty, change, alarm = round(100 * opinion.novelty) / 100, round(100 * change) / 100, round(100 * alarm) / 100
         vote = Vote(tuple(probs), False, None, None, novelty, change, published(unusual), alarm, guess)
         if self._exploration.explores(x, clock, vote, len(self._memory), self._swaps.is_suspicious):
@@ -94,8 +96,8 @@ class Adaptive(Learner):
         for each, since in swapped:
             memory.forget(each, before=since)
         if known:  # nobody could have named a class before its first label
-            self._hedge = self._hedge.after(said, y)
-        grown = not self._fitted or len(memory) > (1 + REFIT + REFIT_IF_DENSE * density) * self._fitted.size
+            self._hedge.learn(said, y)
+        grown = not self._fitted or len(memory) > (1 + self._refit * (1 + 2 * density)) * self._fitted.size
         if self._fitted and known and not (grown or swapped):
             self._fitted.add(row, texts, y)
         else:
@@ -127,20 +129,25 @@ class Adaptive(Learner):
         return normalised([share if y in taught else min(share, most) for y, share in enumerate(probs)])
 
     def _normal_unless(self, alarm: float, probs: list[float]) -> list[float]:
-        """The vote while no label has shown the normal class: the baseline stands in for those labels."""
+        """The vote while no label has shown the normal class: the control chart stands in for those labels."""
         faults = normalised([0.0 if y == self._normal else share + 1e-9 for y, share in enumerate(probs)])
         fault = min(max(alarm, 0.02), 0.98 if self._fitted else 0.49)
         return [1 - fault if y == self._normal else fault * share for y, share in enumerate(faults)]
 
-    def _with_given(self, x: Reading, own: list[float], opinion: Opinion) -> list[float] | None:
-        """Hedge between the agent's own vote and the user's rules, by their losses on the labels nearby."""
-        near = np.empty(0, np.intp) if opinion.distances is None else opinion.distances.argsort()[:GIVEN_CELL]
+    def _with_given(
+        self, x: Reading, own: list[float], opinion: Opinion, trust: float = 4.0, cell: int = 25, eta: float = 0.94
+    ) -> list[float] | None:
+        """Hedge between the agent's own vote and the user's rules, by their losses on the `cell` nearest labels.
+
+        `trust` is the log odds for a user's rule before any label.
+        """
+        near = np.empty(0, np.intp) if opinion.distances is None else opinion.distances.argsort()[:cell]
         regrets = np.nansum(self._memory.rows[near, len(self._views.names) :], axis=0).tolist()
         said, scores = [own], [0.0]
         for rule, regret in zip(self.rules.values(), regrets, strict=True):
             if (probs := rule(x)) is not None:
                 said.append(probs.tolist())
-                scores.append(GIVEN_TRUST - 2 * ETA * regret)
+                scores.append(trust - eta * regret)
         return blend(softmax(scores), said) if len(said) > 1 else None
 
     def _labelled_values(self) -> tuple[Probs, NDArray[np.bool_]]:
@@ -185,7 +192,7 @@ class Adaptive(Learner):
                 self._faults.run = seen["alarms"]
         if learnt:
             self._memory.load(learnt["memory"], self._views.text_names)
-            self._hedge = RuleWeights(learnt["losses"])
+            self._hedge.load(learnt["losses"])
             if len(self._memory) and "recipe" not in learnt:
                 self._fit()
             elif len(self._memory):
@@ -196,7 +203,7 @@ class Adaptive(Learner):
                 self._fitted = Fitted(self._memory, self.spec.classes, recipe | {"scales": scales}, ahead)
 
     def upgrade(self, version: int, seen: Plain, learnt: Plain) -> tuple[Plain, Plain]:
-        """Version 1 had a fourth view of each feature, and no events and no baseline."""
+        """Version 1 had a fourth view of each feature, and no events and no control chart."""
         if seen:
             kept = {
                 name: track | {"means": track["means"][:3], "variances": track["variances"][:3]}

@@ -7,7 +7,7 @@ deviate by Wilson and Hilferty's cube root (1931), so that agents with few and w
     z   = ((T^2 / k)^(1/3) - 1 + 2 / (9k)) / sqrt(2 / (9k))
 
 A few rounds, or a slow wander, understate how far a feature may go. Each variance is therefore widened by
-1 + CAUTION / (2 + n_eff), where n_eff = n E[step^2] / (2 Var x) counts the independent values among the n.
+1 + caution / (2 + n_eff), where n_eff = n E[step^2] / (2 Var x) counts the independent values among the n.
 """
 
 import math
@@ -18,10 +18,6 @@ import numpy as np
 from hb_maths.model import Plain, Probs
 from protocol.votes import MOST_UNUSUAL, Reading
 
-BATCH = 50  # rounds that are taken in together; nothing is unusual before the first are in
-WINDOW = 5000  # rounds over which the chart follows a drift
-CLIP = 5.0  # deviations; no one value moves the chart by more
-CAUTION = 20.0
 COARSEST = 0.01  # of a feature's mean: a step up to this size may be just the sensor's last digit
 CORRELATED = 48  # features; more are taken to be independent, which keeps the state small
 LARGEST = 1e100  # a value beyond this is taken as missing, as its square could overflow
@@ -41,7 +37,16 @@ def published(z: float) -> float:
 class ControlChart:
     """Models the usual readings as one normal distribution. Values are in the order of `names`."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        *,
+        batch: int = 50,  # rounds that are taken in together; nothing is unusual before the first are in
+        window: int = 5000,  # rounds over which it follows a drift
+        clip: float = 5.0,  # deviations; no one value moves it by more
+        caution: float = 20.0,
+    ) -> None:
+        self._batch_size, self._window, self._clip, self._caution = batch, window, clip, caution
         self._names, size = names, len(names)
         self._batch: list[list[float]] = []
         self._moments = np.zeros((5, size))  # of each feature: count, mean, variance, E[step^2], 1 / least step
@@ -61,7 +66,7 @@ class ControlChart:
     def see(self, values: list[float]) -> None:
         """Count a round as usual."""
         self._batch.append(values)
-        if len(self._batch) >= BATCH:
+        if len(self._batch) >= self._batch_size:
             self._take_in(np.array(self._batch))
             self._batch = []
 
@@ -83,7 +88,7 @@ class ControlChart:
     def _take_in(self, rows: Probs) -> None:
         count, mean, variance, steps, fineness = self._moments
         there, reach = rows == rows, np.full(len(count), np.inf)
-        reach[self._known] = np.where(variance[self._known] > 0, CLIP * self._deviation, np.inf)
+        reach[self._known] = np.where(variance[self._known] > 0, self._clip * self._deviation, np.inf)
         for at in np.flatnonzero((count == 0) & there.any(0)):  # a first look, by quantiles that a spike cannot move
             values = np.sort(rows[there[:, at], at])
             mean[at], tenth = values[len(values) // 2], len(values) // 10
@@ -91,7 +96,7 @@ class ControlChart:
         off = np.where(there, rows - mean, 0).clip(-reach, reach)
         gaps = np.abs(np.diff(rows, axis=0))
         fineness[:] = np.maximum(fineness, 1 / np.where(gaps > 1 / LARGEST, gaps, np.inf).min(0))
-        count[:] = np.minimum(count + there.sum(0), WINDOW)
+        count[:] = np.minimum(count + there.sum(0), self._window)
         each = 1 / np.maximum(count, 1)
         old, shift = 1 - there.sum(0) * each, off.sum(0) * each
         mean += shift
@@ -109,7 +114,7 @@ class ControlChart:
         digit = np.minimum(1 / np.maximum(fineness, 1 / LARGEST), COARSEST * np.abs(self._mean))
         floor = digit * digit / 4 + 1 / LARGEST
         independent = count * steps / (2 * (variance + floor))
-        self._deviation = np.sqrt((variance + floor) * (1 + CAUTION / (2 + independent)))
+        self._deviation = np.sqrt((variance + floor) * (1 + self._caution / (2 + independent)))
         self._correlation = self._precision = np.empty((0, 0))
         if len(self._covariance) and len(known):
             covariance = self._covariance[np.ix_(known, known)]

@@ -3,20 +3,13 @@
 This takes the place of IUP's control function. It is uncertainty sampling (Lewis and Gale, 1994), against the agent's
 own running mean, so that an agent which can never tell does not explore for ever:
 
-    doubt > usual doubt + MARGIN,  or  novelty > 2 usual novelty + MARGIN,  or the readings jump or are unusual
+    doubt > usual doubt + margin,  or  novelty > 2 usual novelty + margin,  or the readings jump or are unusual
 """
 
 from msgspec import Struct
 
 from hb_maths.shares import doubt
 from protocol.votes import Reading, Vote
-
-YOUNG = 15  # labels; until then too little is known to tell which rounds stand out
-MARGIN = 0.1
-JUMP = 0.35  # of a vote's `change`
-RATE = 0.005  # weight of a new round in the usual doubt and novelty
-STALE_ROUNDS = 20  # without a question; then one round in each budget interval explores
-UNCHANGED = 10.0  # budget intervals for which a reading that was asked about, and stays the same, is not explored
 
 
 class ExplorationPolicy(Struct):
@@ -30,23 +23,37 @@ class ExplorationPolicy(Struct):
     usual_novelty: float = 0.0
     unchanged: Reading | None = None  # the reading last asked about, for as long as it stays the same
 
-    def explores(self, x: Reading, clock: float, vote: Vote, labels: int, surprised: bool) -> bool:
+    def explores(
+        self,
+        x: Reading,
+        clock: float,
+        vote: Vote,
+        labels: int,
+        surprised: bool,
+        *,
+        young: int = 15,  # labels; until then too little is known to tell which rounds stand out
+        margin: float = 0.1,
+        jump: float = 0.35,  # of a vote's `change`
+        window: int = 200,  # rounds in the usual doubt and novelty
+        stale_rounds: int = 20,  # without a question; then one round in each budget interval explores
+        patience: float = 10.0,  # intervals for which a reading that was asked about, and stays, is not explored
+    ) -> bool:
         self.rounds += 1
-        rate, unsure = max(RATE, 1 / self.rounds), doubt(vote.probs)
+        rate, unsure = 1 / min(window, self.rounds), doubt(vote.probs)
         self.usual_doubt += rate * (unsure - self.usual_doubt)
         self.usual_novelty += rate * (vote.novelty - self.usual_novelty)
         new_interval = int(clock) > int(self.clock)
         self.clock, self.asked_at = clock, min(self.asked_at, clock)
         if x != self.unchanged:
             self.unchanged = None
-        stale = clock - self.asked_at > (1 if self.unchanged is None else UNCHANGED)
-        if surprised or (new_interval and stale and self.rounds - self.asked_round > STALE_ROUNDS):
+        stale = clock - self.asked_at > (1 if self.unchanged is None else patience)
+        if surprised or (new_interval and stale and self.rounds - self.asked_round > stale_rounds):
             return True
         return self.unchanged is None and (
-            labels < YOUNG
-            or unsure > self.usual_doubt + MARGIN
-            or vote.novelty > 2 * self.usual_novelty + MARGIN
-            or vote.change > JUMP
+            labels < young
+            or unsure > self.usual_doubt + margin
+            or vote.novelty > 2 * self.usual_novelty + margin
+            or vote.change > jump
             or vote.stands_out
         )
 

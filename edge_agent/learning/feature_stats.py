@@ -5,7 +5,7 @@ With exponentially weighted averages m_a <- m_a + a (x - m_a) (Roberts, 1959), a
     now = x        lately = m_recent        against usual = x - m_usual
 
 Its persistence is the lag-one autocorrelation, by von Neumann's ratio (1941): rho = 1 - E[step^2] / (2 Var x).
-Its jump is rho g^2 / (E[g^2] + FLAT Var x), where g is the gap between m_recent and a slower average of m_recent.
+Its jump is rho g^2 / (E[g^2] + flat Var x), where g is the gap between m_recent and a slower average of m_recent.
 """
 
 import math
@@ -15,13 +15,6 @@ from msgspec import Struct, field
 
 VIEWS = {"now": 1.0, "lately": 1.0, "against usual": 0.4}
 """The numbers made from each value, and how much each counts before labels say otherwise."""
-
-RECENT, SLOWER, USUAL = 0.27, 0.14, 0.025  # the weight a of a new value in each average
-WINDOW = 3000  # readings over which scales are measured, so that they follow a drifting sensor
-SPIKE = 30.0  # deviations; no one value moves a scale by more
-GAP_CAP = 7.0  # times E[g^2]; one change must not make the next look ordinary
-FLAT = 0.007  # on a flat line, wiggles under this share of the variance are no jump
-PAST = 1.45  # the views of the past count in full once persistence has reached 1 / PAST
 
 Scale = tuple[float, float, float]
 """A column's mean, its deviation, and how much it counts."""
@@ -52,38 +45,49 @@ class FeatureStats(Struct):
         """Near 1 for a slow process, and 0 for separate parts."""
         return max(0.0, 1 - self.step_variance / (2 * self.variances[0])) if self.variances[0] else 0.0
 
-    def see(self, value: float) -> tuple[list[float], float]:
+    def see(
+        self,
+        value: float,
+        *,
+        recent: float = 0.27,  # the weight a of a new value in each average
+        slower: float = 0.14,
+        usual: float = 0.025,
+        window: int = 3000,  # readings over which scales are measured, so that they follow a drifting sensor
+        spike: float = 30.0,  # deviations; no one value moves a scale by more
+        gap_cap: float = 7.0,  # times E[g^2]; one change must not make the next look ordinary
+        flat: float = 0.007,  # on a flat line, wiggles under this share of the variance are no jump
+    ) -> tuple[list[float], float]:
         """The views of a new value, and its jump."""
         if not self.count:
             self.last = self.lately = self.steady = self.usual = value
         self.count += 1
         young, means, variances = 1 / self.count, self.means, self.variances
-        rate, reach = max(young, 1 / WINDOW), SPIKE**2 * variances[0] or math.inf
+        rate, reach = max(young, 1 / window), spike**2 * variances[0] or math.inf
         step = value - self.last
-        if step * step > SPIKE**2 * reach:  # a wild value would stay in the averages for days
-            step = math.copysign(SPIKE * math.sqrt(reach), step)
+        if step * step > spike**2 * reach:  # a wild value would stay in the averages for days
+            step = math.copysign(spike * math.sqrt(reach), step)
         tame = self.last = self.last + step
         self.step_variance += rate * (min(step * step, reach) - self.step_variance)
-        self.lately += max(young, RECENT) * (tame - self.lately)
-        self.usual += max(young, USUAL) * (tame - self.usual)
+        self.lately += max(young, recent) * (tame - self.lately)
+        self.usual += max(young, usual) * (tame - self.usual)
 
-        gap, ordinary = self.lately - self.steady, self.ordinary_gap + FLAT * variances[0]
-        self.steady += SLOWER * gap
-        self.ordinary_gap += max(young, USUAL) * (min(gap * gap, GAP_CAP * ordinary or math.inf) - self.ordinary_gap)
+        gap, ordinary = self.lately - self.steady, self.ordinary_gap + flat * variances[0]
+        self.steady += slower * gap
+        self.ordinary_gap += max(young, usual) * (min(gap * gap, gap_cap * ordinary or math.inf) - self.ordinary_gap)
         jump = self.persistence * min(gap * gap / ordinary, 100.0) if ordinary else 0.0
 
         views = [value, self.lately, tame - self.usual]
         for at, view in enumerate(views):
             off, variance = view - means[at], variances[at]
-            if off * off > SPIKE**2 * variance > 0:
-                off = math.copysign(SPIKE * math.sqrt(variance), off)
+            if off * off > spike**2 * variance > 0:
+                off = math.copysign(spike * math.sqrt(variance), off)
             means[at] += rate * off
             variances[at] = (1 - rate) * (variance + rate * off * off)
         return views, jump
 
-    def scales(self, trust: float) -> list[Scale]:
-        """One for each view. The past counts only as far as one value follows from the last."""
-        past = trust * min(1.0, PAST * self.persistence)
+    def scales(self, trust: float, gain: float = 1.45) -> list[Scale]:
+        """One for each view. The past counts only as far as one value follows from the last, times `gain`."""
+        past = trust * min(1.0, gain * self.persistence)
         counts = [bool(self.count) * weight * (past if at else 1) for at, weight in enumerate(VIEWS.values())]
         return [
             (mean, math.sqrt(variance) or 1e-9 * abs(mean) or 1e-30, count)  # a constant's first move is a large one

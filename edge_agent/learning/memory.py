@@ -6,10 +6,6 @@ import numpy as np
 
 from hb_maths.model import Plain
 
-SIZE = 400  # labels; twenty days of them, and one pass over them is still quick
-SIZE_IF_DENSE = 1200  # labels, when every round has one: 400 rounds would be a short past
-RESERVED = 0.5  # of the memory is shared evenly among the classes, so that a rare one is not forgotten
-
 
 class Memory:
     """Keeps labelled rounds, oldest first. Each has a row of named numbers, NaN where one is missing, and texts."""
@@ -35,14 +31,15 @@ class Memory:
         self.labels = np.concatenate([self.labels, [y]])
         self._numbers = np.concatenate([self._numbers, [self.count]])
 
-    def trim(self, density: float) -> None:
+    def trim(self, density: float, least: int = 400, most: int = 1200, reserved: float = 0.5) -> None:
         """Drop the oldest labels, except those of a class that has no more than its reserved share.
 
-        `density` is the share of rounds that have a label.
+        It keeps `least` labels, and up to `most` as `density`, the share of rounds with a label, nears 1. The share
+        `reserved` of that room is divided evenly among the classes, so that a rare one is not forgotten.
         """
-        size = max(SIZE, int(SIZE_IF_DENSE * density))
+        size = max(least, int(most * density))
         if len(self) > size:
-            spare = (np.bincount(self.labels) - int(size * RESERVED / len(self._classes))).tolist()
+            spare = (np.bincount(self.labels) - int(size * reserved / len(self._classes))).tolist()
             excess, kept = len(self) - size, []
             for at, y in enumerate(self.labels.tolist()):
                 if excess and spare[y] > 0:

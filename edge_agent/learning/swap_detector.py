@@ -2,7 +2,7 @@
 
 A label that the learner gives the odds r : 1 - r against its strongest rival is worth
 
-    e = ln((1 - r + FLOOR) / (r + FLOOR)) - TOLL        nats against the learner, and        S <- max(0, S + e)
+    e = ln((1 - r + floor) / (r + floor)) - toll        nats against the learner, and        S <- max(0, S + e)
 
 One sum runs over the labels of a class, and grows when the class turns up in another's place. The other runs over the
 labels where the learner says that class, and grows when its own place is taken. A swap does both. Teaching one class
@@ -17,11 +17,6 @@ from msgspec.structs import astuple
 
 from hb_maths.model import Plain
 
-FLOOR = 0.13  # so that no one label decides it
-TOLL = 0.1  # so that a run of bad luck wears off
-PROOF = 2.0  # nats in both sums
-PROOF_IF_DENSE = 8.0  # more nats when every round is labelled: proof then costs few rounds, and flukes come often
-
 
 class Suspicion(Struct):
     """The two sums of one class, and the number of the label at which they began."""
@@ -34,7 +29,16 @@ class Suspicion(Struct):
 class SwapDetector:
     """Finds the classes whose older labels no longer hold."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        *,
+        floor: float = 0.13,  # so that no one label decides it
+        toll: float = 0.1,  # so that a run of bad luck wears off
+        proof: float = 2.0,  # nats in both sums
+        proof_if_dense: float = 8.0,  # more nats when every round is labelled, as flukes then come often
+    ) -> None:
+        self._floor, self._toll, self._proof, self._proof_if_dense = floor, toll, proof, proof_if_dense
         self._classes, self._suspicions = classes, [Suspicion() for _ in classes]
         self.is_suspicious = False  # the latest label was a surprise, so more would be welcome
 
@@ -43,9 +47,9 @@ class SwapDetector:
 
         `density` is the share of rounds that have a label.
         """
-        said, proof = probs.index(max(probs)), PROOF + PROOF_IF_DENSE * density
+        said, proof = probs.index(max(probs)), self._proof + self._proof_if_dense * density
         right = probs[y] / (probs[y] + max(probs[:y] + probs[y + 1 :]))
-        evidence = math.log((1 - right + FLOOR) / (right + FLOOR)) - TOLL
+        evidence = math.log((1 - right + self._floor) / (right + self._floor)) - self._toll
         involved = {each: self._suspicions[each] for each in (y, said)}
         for suspicion in involved.values():
             if not (suspicion.moved or suspicion.displaced):

@@ -17,10 +17,6 @@ from .nearest import Nearest
 
 RULES = ("cells", "nearest", "linear")
 
-BALANCE = 0.25  # a label weighs (its class's share) ** -BALANCE: 0 weighs every label alike, and 1 every class
-UNPROVEN = 0.45  # labels' worth of gain that each column is granted
-SHARPEN = 2.0  # a column's weight in a distance is (its gain in the forest + UNPROVEN) ** SHARPEN
-
 
 class Opinion(NamedTuple):
     """What the rules say of one reading."""
@@ -36,7 +32,16 @@ class Fitted:
     The recipe holds the columns' `scales`, how much `texts` count, the `seed`, and the `slopes` of the fit before.
     """
 
-    def __init__(self, memory: Memory, classes: Sequence[str], recipe: Plain, ahead: int = 0) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        classes: Sequence[str],
+        recipe: Plain,
+        ahead: int = 0,
+        *,
+        balance: float = 0.25,  # a label weighs (its class's share) ** -balance, so 1 weighs every class alike
+        unproven: float = 0.45,  # a column's weight in a distance is (its gain in the forest + unproven) ** 2
+    ) -> None:
         """The newest `ahead` labels came after the fit."""
         self.recipe, self.size, self._classes = recipe, len(memory) - ahead, classes
         rows, texts, labels = memory.rows[: self.size], memory.texts[: self.size], memory.labels[: self.size]
@@ -48,9 +53,9 @@ class Fitted:
         if not columns.names:
             return
         points = columns.points(rows, texts)
-        weights = ((self.size / len(classes) + 1) / (counts + 1))[labels] ** BALANCE
+        weights = ((self.size / len(classes) + 1) / (counts + 1))[labels] ** balance
         self._forest = Forest(points, labels, weights, columns.priors, len(classes), recipe["seed"])
-        stress = (self._forest.gains + UNPROVEN * columns.priors) ** SHARPEN
+        stress = (self._forest.gains + unproven * columns.priors) ** 2
         self._nearest = Nearest(points, labels, stress / stress.sum(), len(classes))
         start = [[recipe["slopes"].get(each, {}).get(name, 0.0) for each in classes] for name in [*columns.names, ""]]
         self._linear = Linear(points, labels, weights, columns.priors, np.array(start))

@@ -1,7 +1,7 @@
 """Cells: the leaves of extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), each with its class shares.
 
-A cell is split by the best of TRIES random cuts, if that removes enough Gini impurity. Its shares are smoothed toward
-its parent's, as the m-estimate does (Cestnik, 1990): p = (counts + PARENT p_parent) / (labels + PARENT).
+A cell is split by the best of tries random cuts, if that removes enough Gini impurity. Its shares are smoothed toward
+its parent's, as the m-estimate does (Cestnik, 1990): p = (counts + parent p_parent) / (labels + parent).
 """
 
 from random import Random
@@ -13,18 +13,27 @@ from hb_maths.model import Probs
 
 Indexes = NDArray[np.intp]
 
-TREES = 10
-DEPTH = 8  # splits
-TRIES = 9  # random splits of a cell, of which the best is taken
-LEAST_GAIN = 0.5  # labels' worth of Gini impurity that a split must remove
-CHANCE_GAIN = 0.4  # labels' worth that a useless column gains too
-PARENT = 1.5  # labels' worth of its parent's shares in each cell
-
 
 class Forest:
     """The rule that finds thresholds. All its trees grow together; `gains` says how much each column was worth."""
 
-    def __init__(self, points: Probs, labels: Indexes, weights: Probs, priors: Probs, classes: int, seed: str) -> None:
+    def __init__(
+        self,
+        points: Probs,
+        labels: Indexes,
+        weights: Probs,
+        priors: Probs,
+        classes: int,
+        seed: str,
+        *,
+        trees: int = 10,
+        depth: int = 8,
+        tries: int = 9,
+        least_gain: float = 0.5,  # labels' worth of Gini impurity that a split must remove
+        chance_gain: float = 0.4,  # labels' worth that a useless column gains too
+        parent: float = 1.5,
+    ) -> None:
+        self._trees = trees
         self._columns: list[int] = []  # for each node; -1 in a leaf
         self._cuts: list[float] = []
         self._lows: list[int] = []  # the node for values up to the cut; the other comes after it
@@ -32,19 +41,19 @@ class Forest:
         self._masses: list[float] = []
         self.gains = np.zeros(len(priors))
         draws, odds = Random(seed), priors.cumsum()
-        rows, nodes = np.tile(np.arange(len(labels)), TREES), np.arange(TREES).repeat(len(labels))
-        parents = np.full((TREES, classes), 1 / classes)
-        for depth in range(DEPTH + 1):
+        rows, nodes = np.tile(np.arange(len(labels)), trees), np.arange(trees).repeat(len(labels))
+        parents = np.full((trees, classes), 1 / classes)
+        for level in range(depth + 1):
             slots, mass, each = nodes * classes + labels[rows], weights[rows], np.arange(len(parents))
             counts = np.asarray(np.bincount(slots, mass, parents.size), float).reshape(parents.shape)
-            masses = counts.sum(1) + PARENT
-            shares = (counts + PARENT * parents) / masses[:, None]
-            columns, cuts = _proposals(points, rows, nodes, odds, draws)
+            masses = counts.sum(1) + parent
+            shares = (counts + parent * parents) / masses[:, None]
+            columns, cuts = _proposals(points, rows, nodes, odds, draws, tries)
             high = points.take((rows * len(odds))[:, None] + columns[nodes]) > cuts[nodes]
             gains = _gains(counts, slots, high * mass[:, None])
             best = gains.argmax(1)
             gain, column = gains[each, best], columns[each, best]
-            split = gain > (LEAST_GAIN if depth < DEPTH else np.inf)
+            split = gain > (least_gain if level < depth else np.inf)
             lows = 2 * split.cumsum() - 2
             self._lows += (lows + len(self._columns) + len(each)).tolist()
             self._columns += np.where(split, column, -1).tolist()
@@ -54,7 +63,7 @@ class Forest:
             going = split[nodes].nonzero()[0]
             if not len(going):
                 break
-            self.gains += np.bincount(column, split * np.maximum(gain - CHANCE_GAIN, 0), len(odds)) / TREES
+            self.gains += np.bincount(column, split * np.maximum(gain - chance_gain, 0), len(odds)) / trees
             nodes = nodes[going]
             nodes = lows[nodes] + high[going, best[nodes]]
             order = nodes.astype(np.uint16).argsort(kind="stable")
@@ -62,7 +71,7 @@ class Forest:
 
     def predict(self, point: list[float]) -> list[float]:
         shares = self._shares
-        return [sum(each) / TREES for each in zip(*[shares[cell] for cell in self._cells(point)], strict=True)]
+        return [sum(each) / self._trees for each in zip(*[shares[cell] for cell in self._cells(point)], strict=True)]
 
     def add(self, point: list[float], y: int) -> None:
         """Count one more label in today's cells."""
@@ -75,17 +84,19 @@ class Forest:
 
     def _cells(self, point: list[float]) -> list[int]:
         columns, cuts, lows, cells = self._columns, self._cuts, self._lows, []
-        for node in range(TREES):
+        for node in range(self._trees):
             while (column := columns[node]) >= 0:
                 node = lows[node] + 1 if point[column] > cuts[node] else lows[node]
             cells.append(node)
         return cells
 
 
-def _proposals(points: Probs, rows: Indexes, nodes: Indexes, odds: Probs, draws: Random) -> tuple[Indexes, Probs]:
+def _proposals(
+    points: Probs, rows: Indexes, nodes: Indexes, odds: Probs, draws: Random, tries: int
+) -> tuple[Indexes, Probs]:
     """For each node and try: a column, and a cut somewhere between two of the node's points. `nodes` is sorted."""
     sizes = np.bincount(nodes)[:, None]
-    dice = np.frombuffer(draws.randbytes(8 * TRIES * len(sizes)), "<u2").reshape(4, len(sizes), TRIES) / 2**16
+    dice = np.frombuffer(draws.randbytes(8 * tries * len(sizes)), "<u2").reshape(4, len(sizes), tries) / 2**16
     columns = odds.searchsorted(dice[0] * odds[-1])
     first, second = points[rows[sizes.cumsum(0) - sizes + (dice[1:3] * sizes).astype(np.intp)], columns]
     return columns, first + dice[3] * (second - first)
@@ -93,8 +104,9 @@ def _proposals(points: Probs, rows: Indexes, nodes: Indexes, odds: Probs, draws:
 
 def _gains(counts: Probs, slots: Indexes, high: Probs) -> Probs:
     """The Gini impurity that each try removes. `high` holds the weight of each point that lies above the cut."""
-    cells = (slots * TRIES)[:, None] + np.arange(TRIES)
-    above = np.bincount(cells.ravel(), high.ravel(), counts.size * TRIES).reshape(*counts.shape, TRIES)
+    tries = high.shape[1]
+    cells = (slots * tries)[:, None] + np.arange(tries)
+    above = np.bincount(cells.ravel(), high.ravel(), counts.size * tries).reshape(*counts.shape, tries)
     sides = np.array([above, counts[:, :, None] - above])
     purity = ((sides * sides).sum(2) / (sides.sum(2) + 1e-9)).sum(0)
     gains: Probs = purity - ((counts * counts).sum(1) / counts.sum(1))[:, None]

@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from edge_agent.learning import control_chart, fault_detector, feature_stats, rule_weights
+from edge_agent.learning import fault_detector
 from edge_agent.learning.control_chart import ControlChart
 from edge_agent.learning.events import EventOrder
 from edge_agent.learning.fault_detector import FaultDetector
@@ -35,8 +35,8 @@ def baseline_of(rows):
 
 def test_the_views_are_exponential_averages_and_persistence_is_the_autocorrelation(draw):
     values, feature = signal.lfilter([1], [1, -0.8], draw.normal(size=3000)), FeatureStats()
-    views = [feature.see(value)[0] for value in values.tolist()][-1]
-    lately, usual = (signal.lfilter([a], [1, a - 1], values)[-1] for a in (feature_stats.RECENT, feature_stats.USUAL))
+    views = [feature.see(value, recent=0.3, usual=0.02)[0] for value in values.tolist()][-1]
+    lately, usual = (signal.lfilter([a], [1, a - 1], values)[-1] for a in (0.3, 0.02))
     assert views == pytest.approx([values[-1], lately, values[-1] - usual])
     assert feature.persistence == pytest.approx(0.8, abs=0.03)
 
@@ -56,7 +56,7 @@ def test_the_last_fired_sensor_and_the_rests_of_a_morning():
 
 def test_the_deviate_is_the_normal_quantile_of_hotellings_t_squared(draw):
     covariance = np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 4]])
-    usual = baseline_of(draw.multivariate_normal([5, 0, -7], covariance, control_chart.WINDOW))
+    usual = baseline_of(draw.multivariate_normal([5, 0, -7], covariance, 5000))
     for off in np.array([[1, 1, 1], [1, -1, 0], [0, 0, 8]]):
         expected = stats.norm.isf(stats.chi2.sf(off @ np.linalg.solve(covariance, off), 3))
         assert usual.deviate(usual.standardised(off + np.array([5, 0, -7]))) == pytest.approx(expected, abs=0.15)
@@ -85,17 +85,19 @@ def test_a_swap_is_proved_at_the_second_sure_mistake_each_way_and_a_block_never_
 
 def test_the_rules_are_weighed_by_hedge_with_fading_losses():
     said = [[1.0, 0.0], [0.5, 0.5], [0.0, 1.0]]  # whose Brier losses are 0, 0.5 and 2
-    odds = [math.exp(-rule_weights.ETA * (1 + rule_weights.FADE) * loss) for loss in (0, 0.5, 2)]
-    assert RuleWeights({}).after(said, 0).after(said, 0).weights == pytest.approx(np.divide(odds, sum(odds)))
+    odds = [math.exp(-0.5 * (1 + 0.9) * loss) for loss in (0, 0.5, 2)]
+    hedge = RuleWeights(eta=0.5, fade=0.9)
+    hedge.learn(said, 0), hedge.learn(said, 0)
+    assert hedge.weights == pytest.approx(np.divide(odds, sum(odds)))
 
 
 def test_the_linear_rule_converges_to_ridge_softmax_regression(draw):
     points = draw.normal(size=(200, 4))
     labels, slopes = (points[:, :3] + draw.normal(size=(200, 3))).argmax(1), np.zeros((5, 3))
     for _ in range(50):
-        slopes = (rule := linear.Linear(points, labels, np.ones(200), np.ones(4), slopes)).slopes
+        slopes = (rule := linear.Linear(points, labels, np.ones(200), np.ones(4), slopes, ridge=0.25)).slopes
     with_ones = np.column_stack([points, np.ones(200)])
-    reference = LogisticRegression(C=1 / linear.RIDGE, fit_intercept=False, tol=1e-8).fit(with_ones, labels)
+    reference = LogisticRegression(C=4, fit_intercept=False, tol=1e-8).fit(with_ones, labels)
     assert np.array([rule.predict(each) for each in points]) == pytest.approx(
         reference.predict_proba(with_ones), abs=1e-4
     )
@@ -105,9 +107,9 @@ def test_the_nearest_rule_weighs_by_inverse_distance(draw):
     points, labels = draw.normal(size=(40, 2)), draw.integers(2, size=40)
 
     def votes(distances):
-        return (distances**2 / 2 + 2 * nearest.BLUR) ** -4
+        return (distances**2 / 2 + 2 * 0.03) ** -4
 
-    rule = nearest.Nearest(points, labels, np.full(2, 0.5), 2)
+    rule = nearest.Nearest(points, labels, np.full(2, 0.5), 2, blur=0.03)
     reference = KNeighborsClassifier(40, weights=votes).fit(points, labels).predict_proba(points)
     assert np.array([rule.predict(rule.distances(each))[0] for each in points]) == pytest.approx(reference, abs=1e-6)
 
