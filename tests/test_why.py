@@ -180,6 +180,17 @@ def test_a_fault_that_nobody_taught_is_traced_to_the_unusual_sensor(site, rounds
     assert "far from normal" in found.agents["hall"].note
 
 
+def test_a_machines_alarm_is_traced_to_the_sensor_that_is_off_its_baseline(site):
+    site.gateway(PRESS + 'preset = "machine"\nevery = "30m"')
+    site.agent(agent("bearing", "heat", "shake"))
+    draw = random.Random(0)
+    for at in range(58):
+        site.publish("heat", draw.gauss(40, 1)), site.publish("shake", draw.gauss(2 if at < 50 else 5, 0.1))
+        site.run(1800)
+    found = why(site, site.last("decision"))
+    assert (found.class_, named(found)) == ("worn", {"bearing": ["shake"]})
+
+
 def test_asking_why_changes_no_decision(tmp_path, site):
     def decisions(site, asking):
         site.gateway(PRESS + 'learner = "uniform"\nuniform.guess = "random"')

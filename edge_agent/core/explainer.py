@@ -18,6 +18,7 @@ NOT_KEPT = "it no longer has that round's reading, so this is what usually makes
 NO_CONTRAST = "it says the same of every round that it has kept, so no sensor stands out"
 A_GUESS = "it has not been taught enough to do more than guess"
 CHANGED = 'it has learnt since, and would now vote for "{}"'
+NOTHING_OFF = "it names sensors only for a round that it has kept, and in which they were off their baseline"
 UNUSUAL = "its readings were far from normal"
 
 
@@ -51,6 +52,9 @@ class Explainer:
         subject = self._learner.what_if()
         attribution, classes = Attribution(subject), subject.classes
         round = None if request.round is None else self._learner.example_of(request.round, request.opened_by)
+        if subject.has_baseline:
+            shares = subject.off_baseline(round)
+            return _explanation(request, shares, request.class_, UNUSUAL if shares else NOTHING_OFF)
         if round is None:
             yield from attribution.sort(*self._learner.examples(UNLABELLED, LABELLED))
             shares = yield from attribution.overall(

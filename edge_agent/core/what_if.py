@@ -1,9 +1,11 @@
 """Asking a learner about a round that is put together from two real ones, without disturbing it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from edge_agent.learning import Learner
+from edge_agent.learning.machine import Monitor, finding_in
 from hb_maths.model import Memo
 from protocol.spec import TaskSpec
 from protocol.votes import Reading, Vote
@@ -42,7 +44,7 @@ class WhatIf:
         self._sensor_of = {each.name: setup.sensor_of.get(each.name, each.name) for each in setup.features}
         self._rules = {name: f"rule {name}" for name in setup.threads}
         self.sensors: Sequence[str] = [*dict.fromkeys(self._sensor_of.values()), *self._rules.values()]
-        self._learner = learner
+        self._learner, self.has_baseline = learner, isinstance(learner, Monitor)
         if not isinstance(learner, Reconsiders):  # predicting changes what it has seen, so a copy is asked
             self._learner = voter.new_learner()
             self._learner.load(learner.seen(), learner.learnt())
@@ -67,6 +69,16 @@ class WhatIf:
         if not learner or self._normal in (None, class_) or learner.deviate(round.reading) < UNUSUAL:
             return None
         return lambda taken: max(0.0, learner.deviate(self._part(round, taken))) ** 2
+
+    def off_baseline(self, round: Example | None) -> dict[str, float]:
+        """Each sensor's share of a machine's squared distances in this round, the largest first."""
+        finding, squares = finding_in(round and round.memo), defaultdict[str, float](float)
+        for name, distance in finding.distances.items() if finding else ():
+            if abs(distance) >= UNUSUAL:
+                squares[self._sensor_of.get(name, name)] += distance**2
+        return {
+            name: squares[name] / sum(squares.values()) for name in sorted(squares, key=lambda name: -squares[name])
+        }
 
     def _part(self, round: Example, sensors: Collection[str]) -> Reading:
         return {name: value for name, value in round.reading.items() if self._sensor_of[name] in sensors}

@@ -4,10 +4,11 @@ Each sensor is judged against what the others lead one to expect, as in regressi
 In mode m,
 
     move = W (the other sensors, now and of late) - its mean in m
-    z    = (x - mean in m - move) / sqrt(deviation in m ^ 2 + (slack move) ^ 2)
+    z    = (x - mean in m - move) / sqrt(deviation in m ^ 2 + (slack reach) ^ 2)
 
-W is a ridge fit over all running. Its inputs are held within a margin of the range that they had, so that a fault which
-moves every sensor does not explain itself. commissioning.py makes the fit.
+W is a ridge fit, which commissioning.py makes. `reach` is the part of the move that comes from inputs more than two
+spreads out, where W is less sure. Inputs are held within a margin of the range that they had, so that a fault which
+moves every sensor does not explain itself.
 """
 
 from dataclasses import dataclass, replace
@@ -58,7 +59,7 @@ class Baseline:
     usual_inputs: Probs
     parents: NDArray[np.intp]  # the mode itself, or for one that a person added, the nearest found in commissioning
 
-    def judge(self, point: Probs, slack: float = 0.15, far: float = 6.0) -> Judgement:
+    def judge(self, point: Probs, slack: float = 0.25, far: float = 6.0) -> Judgement:
         """A way of running is new when two sensors that tell modes apart are `far` spreads from the nearest."""
         off, lacking = point[0] - self.centres, np.isnan(point[0])
         moved, doubt = self._inputs_of(point) - self.usual_inputs, 0.0
@@ -66,11 +67,27 @@ class Baseline:
             moved = np.nan_to_num(moved)
             doubt = np.square(np.tile((self.spreads * lacking)[:, self.inputs], len(LAGS))) @ np.square(self.weights)
         move = moved @ self.weights
-        z = (off - move) / np.sqrt(np.square(self.deviations) + np.square(slack * move) + doubt) * self.judged
+        usual = 2 * np.tile(self.spreads[:, self.inputs], len(LAGS))
+        reach = (moved - moved.clip(-usual, usual)) @ self.weights
+        z = (off - move) / np.sqrt(np.square(self.deviations) + np.square(slack * reach) + doubt) * self.judged
         away = np.abs(off / self.spreads) * (self.judged | self.telling)
         mode = int(np.log1p(away * away + z * z)[:, ~lacking].sum(1).argmin())
         is_new = np.count_nonzero(away[mode, self.telling] > far) >= 2
         return Judgement(int(self.parents[mode]), z[mode], bool(is_new))
+
+    def culprit(self, mode: int, z: Probs, point: Probs, close: float = 0.9) -> tuple[str, float]:
+        """The sensor that is off, and to which side. It makes those that are predicted from it look off too.
+
+        So z is matched with the pattern that a fault of each sensor would give (Gertler, 1998). Of matches that are
+        `close` to the best, the sensor that has moved furthest is taken.
+        """
+        patterns = np.eye(len(z))
+        patterns[self.inputs] -= self.weights.reshape(len(LAGS), len(self.inputs), len(z)).sum(0)
+        patterns *= self.judged / self.deviations[mode]
+        matches = self.judged * (patterns @ z) / (np.linalg.norm(patterns, axis=1) + 1e-300)
+        moved = 1 + np.nan_to_num(np.abs(point[0] - self.centres[mode]) / self.spreads[mode])
+        at = int((moved * (np.abs(matches) >= close * np.abs(matches).max())).argmax())
+        return self.names[at], float(matches[at])
 
     def with_mode(self, point: Probs, slack: float = 0.04) -> Self:
         """Also well around this point. It is known from one look, so the further out it lies, the more is allowed."""

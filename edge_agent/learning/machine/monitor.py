@@ -140,8 +140,8 @@ class Monitor(Learner):
             return Condition(level, shown, running=running, commissioned=progress), None
         points = [dict(zip(baseline.names, each.T.tolist(), strict=True)) for each in watch.points_off(CLEAR)]
         finding = Finding(now.round, distances, points, watch.duty_values, is_new, needs_baseline)
-        sensor = watch.culprit(baseline, distances)
-        return Condition(level, shown, sensor, "high" if distances[sensor] > 0 else "low", running, progress), finding
+        sensor, side = watch.culprit(baseline, distances)
+        return Condition(level, shown, sensor, "high" if side > 0 else "low", running, progress), finding
 
     def _vote(self, x: Reading, condition: Condition, finding: Finding | None) -> Vote:
         """A user's rule that names a fault raises it too. Only a new way of running is worth a question."""

@@ -101,14 +101,13 @@ class Watch:
         duty = duty_distances(self.duty_values, baseline.most_duty)
         return dict(zip([*baseline.names, *NAMES], worst + duty, strict=True))
 
-    def culprit(self, baseline: Baseline, distances: dict[str, float]) -> str:
-        """One sensor that is off makes those that go with it look off. Of these, it is the one that has moved most."""
+    def culprit(self, baseline: Baseline, distances: dict[str, float]) -> tuple[str, float]:
+        """What is furthest off, with a positive number if it is high."""
         furthest = max(distances, key=lambda name: abs(distances[name]))
         if furthest not in baseline.names or not self.modes:
-            return furthest
+            return furthest, distances[furthest]
         mode, recent = max(self.modes.items(), key=lambda each: np.abs(each[1].z).max())
-        moved = np.nan_to_num(np.abs(recent.point[0] - baseline.centres[mode]) / baseline.spreads[mode])
-        return baseline.names[int((moved * (np.abs(recent.z) >= np.abs(recent.z).max() / 2)).argmax())]
+        return baseline.culprit(mode, recent.z, recent.point)
 
     def points_off(self, limit: float) -> list[Probs]:
         """Where the machine has lately run: in its new way, or else in each mode in which it is off."""
