@@ -1,4 +1,4 @@
-"""What each part of the default learner is worth: the jobs and the streams, with one part turned off at a time.
+"""What each part of the default learner is worth: the lines and the streams, with one part turned off at a time.
 
     python benchmarks/ablation.py JOBS STREAMS
 
@@ -8,9 +8,10 @@ The folders are those of jobs.py and accuracy.py. docs/learner.md has the result
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial, partialmethod
 from pathlib import Path
 from statistics import fmean, geometric_mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import click
@@ -18,12 +19,19 @@ import jobs
 from accuracy import LEFT_OUT, table
 from accuracy_runs import Run, measure
 
+from aggregator.asking.policy import Asker, Pricing
+from aggregator.fusion.stacked_hedge import StackedHedge, Stacking
+from aggregator.fusion.stacker import Prior
+from aggregator.fusion.usual_votes import UsualVotes
+from edge_agent.learning.events import EventOrder
+from edge_agent.learning.feature_stats import FeatureStats
+from edge_agent.learning.rule_weights import RuleWeights
 from edge_agent.learning.rules import RULES
-from hb_maths.shares import softmax
+from edge_agent.learning.swap_detector import SwapDetector
+from protocol.spec import TaskSpec
 
-AGENT, FUSION, ASKING = "edge_agent.learning", "aggregator.fusion", "aggregator.asking"
+AGENT = "edge_agent.learning"
 COLUMNS = {
-    "logs": ("logs: error %", "questions a day"),
     "lines": ("lines: caught %", "false alarms %"),
     "streams": ("streams: error %",),
     "swaps": ("after a swap: error %",),
@@ -31,26 +39,30 @@ COLUMNS = {
 
 
 class Part(NamedTuple):
-    off: Mapping[str, object]  # the values that turn it off, by dotted name
-    bears_on: Sequence[str] = ("logs", "streams")
+    off: Mapping[str, object]  # what is put in its place, by the dotted name under which it is used
+    bears_on: Sequence[str] = ("streams",)
 
 
-def without_rule(rule: str) -> Part:
-    def weigh(scores: Sequence[float]) -> list[float]:
-        return softmax([-math.inf if name == rule else score for name, score in zip(RULES, scores, strict=True)])
-
-    return Part({f"{AGENT}.rule_weights.softmax": weigh})
+def fuser(make: Callable[[TaskSpec], dict[str, Any]]) -> Part:
+    """With other arguments for the default fuser."""
+    init = StackedHedge.__init__
+    return Part({"aggregator.fusion.StackedHedge.__init__": lambda self, spec: init(self, spec, **make(spec))})
 
 
 PARTS = {
     "nothing": Part({}, list(COLUMNS)),
-    "the order of events": Part({f"{AGENT}.events.{name}": 0.0 for name in ("REST", "QUIET", "LAST")}),
-    "the past of each feature": Part({f"{AGENT}.feature_stats.PAST": 0.0}),
-    **{f"the rule {rule}": without_rule(rule) for rule in RULES},
-    "the swap detector": Part({f"{AGENT}.swap_detector.PROOF": math.inf}, ["swaps"]),
-    "the usual votes": Part({f"{FUSION}.stacked_hedge.POWER": 0.0}),
-    "the temporal stack": Part({f"{FUSION}.stacked_hedge.EXPERTS": {"pool": 0.85, "temporal stack": -1e9}}),
-    "the price of a question": Part({f"{ASKING}.policy.PRICE": -math.inf}),
+    "the order of events": Part({f"{AGENT}.views.EventOrder": partial(EventOrder, rest=0, quiet=0, last=0)}),
+    "the past of each feature": Part(
+        {f"{AGENT}.feature_stats.FeatureStats.scales": partialmethod(FeatureStats.scales, gain=0)}
+    ),
+    **{
+        f"the rule {rule}": Part({f"{AGENT}.adaptive.RuleWeights": partial(RuleWeights, {*RULES} - {rule})})
+        for rule in RULES
+    },
+    "the swap detector": Part({f"{AGENT}.adaptive.SwapDetector": partial(SwapDetector, proof=math.inf)}, ["swaps"]),
+    "the usual votes": fuser(lambda spec: {"usual": UsualVotes(spec.classes, power=0)}),
+    "the last label": fuser(lambda _: {"stacking": Stacking(label=Prior(0, 0))}),
+    "the price of a question": Part({"aggregator.core.engine.Asker": partial(Asker, pricing=Pricing(price=-math.inf))}),
     "normal": Part({"jobs_lines.NORMAL": None}, ["lines"]),
     "the learnt control limit": Part({f"{AGENT}.fault_detector.FaultDetector.fit": lambda *_: None}, ["lines"]),
 }
@@ -76,11 +88,9 @@ def over_streams(folder: Path, names: Sequence[str], seeds: int, figure: str, tw
 def main(
     job_folder: Path, folder: Path, job_names: Sequence[str], streams: Sequence[str], parts: Sequence[str], seeds: int
 ) -> None:
-    chosen = jobs.find(job_folder, job_names)
-    logs, lines = ([job for job in chosen if jobs.is_line(job) == wanted] for wanted in (False, True))
+    lines = [job for job in jobs.find(job_folder, job_names) if jobs.is_line(job)]
     streams = streams or sorted({path.parent.name for path in folder.glob("*/stream.csv")} - {LEFT_OUT})
     groups = {
-        "logs": lambda: over_jobs(logs, seeds, {"balanced error %": geometric_mean, "questions a day": fmean}),
         "lines": lambda: over_jobs(lines, seeds, {"caught %": fmean, "false alarms %": fmean}),
         "streams": lambda: over_streams(folder, streams, seeds, "error"),
         "swaps": lambda: over_streams(folder, streams, seeds, "second half", "swap"),

@@ -12,10 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hb_maths.model import Plain
-from hb_maths.shares import blend, softmax
-
-DRIFT = 0.011  # of the way back to the starting variance, at each label; a weight goes half as fast
-WRONG = 0.03  # the share of answers that are taken to be wrong
+from hb_maths.shares import blend, normalised, softmax
 
 Rows = Sequence[Sequence[float]]
 
@@ -30,7 +27,15 @@ class Prior(NamedTuple):
 class Stacker:
     """Learns how much to weigh each of some named inputs."""
 
-    def __init__(self, classes: Sequence[str], bias_variance: float) -> None:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        bias_variance: float,
+        *,
+        drift: float = 0.011,  # of the way back to the starting variance, at each label; a weight goes half as fast
+        wrong: float = 0.03,  # the share of answers that are taken to be wrong
+    ) -> None:
+        self._drift, self._wrong = drift, wrong
         self.weights: dict[str, float] = {}  # never negative
         self._variances: dict[str, float] = {}
         self._priors: dict[str, Prior] = {}
@@ -51,13 +56,13 @@ class Stacker:
         """`weight` is how much of a whole label this one is worth."""
         classes, weights = len(self._classes), [self.weights[name] for name in names]
         probs = np.array(self.predict(weights, rows))
-        truth = np.array(hindsight(probs.tolist(), y))
+        truth = np.array(self.hindsight(probs.tolist(), y))
         inputs = np.concatenate([np.eye(classes), rows])
         priors = np.array([(0.0, self._bias_variance)] * classes + [self._priors[name] for name in names])
         means = np.array(self._biases + weights)
         variances = np.array(self._bias_variances + [self._variances[name] for name in names])
-        means += DRIFT / 2 * (priors[:, 0] - means)
-        variances += DRIFT * (priors[:, 1] - variances)
+        means += self._drift / 2 * (priors[:, 0] - means)
+        variances += self._drift * (priors[:, 1] - variances)
 
         spread = (inputs - (inputs @ probs)[:, None]) * np.sqrt(weight * probs)
         moved = variances[:, None] * spread
@@ -70,6 +75,12 @@ class Stacker:
         self.weights.update(zip(names, np.maximum(means[classes:], 0).tolist(), strict=True))
         self._variances.update(zip(names, variances[classes:].tolist(), strict=True))
 
+    def hindsight(self, probs: Sequence[float], y: int) -> list[float]:
+        """The probabilities after a label that may be wrong, by Bayes' rule."""
+        odds = [share * self._wrong / (len(probs) - 1) for share in probs]
+        odds[y] = probs[y] * (1 - self._wrong)
+        return normalised(odds)
+
     def dump(self) -> Plain:
         inputs = {name: [weight, self._variances[name], *self._priors[name]] for name, weight in self.weights.items()}
         biases = zip(self._classes, self._biases, self._bias_variances, strict=True)
@@ -81,11 +92,3 @@ class Stacker:
         for at, name in enumerate(self._classes):
             if name in state["biases"]:
                 self._biases[at], self._bias_variances[at] = state["biases"][name]
-
-
-def hindsight(probs: Sequence[float], y: int) -> list[float]:
-    """The probabilities after a label that may be wrong, by Bayes' rule."""
-    odds = [share * WRONG / (len(probs) - 1) for share in probs]
-    odds[y] = probs[y] * (1 - WRONG)
-    total = sum(odds)
-    return [each / total for each in odds]

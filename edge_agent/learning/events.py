@@ -18,12 +18,8 @@ from hb_maths.model import Plain
 
 from .feature_stats import Scale
 
-ON = 0.05  # of the way from a number's floor to its usual level, above which it is on
-NEAR_ZERO = 0.1  # of its usual level; a number with a higher floor is no switch
-FLOOR_RATE = 0.05  # weight of a resting value in the floor
 WINDOW = 1000  # values over which the level and the shares of rounds are measured
 LONGEST = 10_000  # rounds; a longer silence says no more
-REST, QUIET, LAST = 0.5, 2.0, 1.0  # how much each counts before labels say otherwise
 LOG_ROUNDS = 3.0, 2.0  # the middle and the spread of `rest` and `quiet`
 
 
@@ -43,12 +39,12 @@ class Switch(Struct):
     ons: int = 0
     resting: float = 0.0  # the share of rounds at the floor
 
-    @property
-    def fires(self) -> bool:
-        return not self.numeric or (self.resting > 0.5 and abs(self.floor) < NEAR_ZERO * self.level)
+    def fires(self, near_zero: float = 0.1) -> bool:
+        """A number whose floor is over `near_zero` times its usual level is no switch."""
+        return not self.numeric or (self.resting > 0.5 and abs(self.floor) < near_zero * self.level)
 
-    def report(self, value: float | str, round: int) -> bool:
-        """Whether this value is an event."""
+    def report(self, value: float | str, round: int, on: float = 0.05, floor_rate: float = 0.05) -> bool:
+        """Whether this value is an event. A number is on from the share `on` of the way from its floor to its level."""
         before, self.value, was_on = self.value, value, self.on
         if isinstance(value, str) or (not self.numeric and value in (0, 1)):
             self.on, fired = value == 1, before is not None and value != before
@@ -56,20 +52,20 @@ class Switch(Struct):
             if not self.numeric:
                 self.numeric, self.floor = True, before if isinstance(before, float) else value
                 self.level = self.floor
-            self.on = value > self.floor + ON * (self.level - self.floor)
+            self.on = value > self.floor + on * (self.level - self.floor)
             if self.on:
                 self.ons += 1
                 self.level += (value - self.level) / min(self.ons, WINDOW)
             else:
-                self.floor += FLOOR_RATE * (value - self.floor)
-            fired = self.on != was_on and self.fires
+                self.floor += floor_rate * (value - self.floor)
+            fired = self.on != was_on and self.fires()
         if self.on or was_on:
             self.on_at = round
         return fired
 
-    def rest(self, round: int) -> float:
+    def rest(self, round: int, below: float = 0.05) -> float:
         """Called once in each round."""
-        sunk = isinstance(self.value, float) and self.value < self.floor - ON * abs(self.level - self.floor)
+        sunk = isinstance(self.value, float) and self.value < self.floor - below * abs(self.level - self.floor)
         self.resting += ((not (self.on or sunk)) - self.resting) / min(round, WINDOW)
         return math.log1p(min(LONGEST, round - self.on_at))
 
@@ -77,7 +73,9 @@ class Switch(Struct):
 class EventOrder:
     """Follows the events of all an agent's sensors."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], rest: float = 0.5, quiet: float = 2.0, last: float = 1.0) -> None:
+        """The numbers say how much each of the three counts before labels say otherwise."""
+        self._rest, self._quiet, self._last = rest, quiet, last
         self._switches = {name: Switch() for name in names}
         self.round = self._last_at = 0
         self.last: str | None = None
@@ -99,8 +97,8 @@ class EventOrder:
     def scales(self, trust: float) -> tuple[list[Scale], float]:
         """Those of `end_round`'s numbers, and how much `last` counts. They fade as events fill the rounds."""
         telling = trust * max(0.0, 1 - 2 * self._busy) if self.last else 0.0
-        counts = [trust * REST * (switch.fires and switch.on_at > 0) for switch in self._switches.values()]
-        return [(*LOG_ROUNDS, count) for count in [*counts, QUIET * telling]], LAST * telling
+        counts = [trust * self._rest * (switch.fires() and switch.on_at > 0) for switch in self._switches.values()]
+        return [(*LOG_ROUNDS, count) for count in [*counts, self._quiet * telling]], self._last * telling
 
     def dump(self) -> Plain:
         switches = {name: msgspec.structs.astuple(switch) for name, switch in self._switches.items()}

@@ -1,7 +1,7 @@
 """All that the default learner makes of a round: each feature's views, and the order of events.
 
 Any clock tells one stretch of time from another, so with one taught stretch of each class the past proves nothing.
-It counts by max(ONE_STRETCH, stretches for each class - 1), and in full from two stretches on.
+It counts by (stretches for each class - 1), so in full from two stretches on.
 """
 
 import math
@@ -17,8 +17,6 @@ from protocol.votes import Reading
 from .events import EventOrder
 from .feature_stats import VIEWS, FeatureStats, Scale
 
-HALF_CHANGE = 4.9  # change = J^2 / (J^2 + HALF_CHANGE^2), where J is the mean of the features' jumps
-ONE_STRETCH = 0.1
 LAST = "/last"  # the name of the text that says which sensor fired last
 
 UNUSED = 0.0, 1.0, 0.0  # the scale of a number that does not count
@@ -36,8 +34,8 @@ class Views:
         self.names += [*(f"{name}/rest" for name in features), "/quiet", "/round"]
         self.text_names = [*features, LAST]
 
-    def see(self, x: Reading, values: list[float]) -> tuple[Memo, float]:
-        """A round's memo, and how sharply the readings have just changed, from 0 to 1."""
+    def see(self, x: Reading, values: list[float], half_change: float = 4.9) -> tuple[Memo, float]:
+        """A round's memo, and the readings' change: J^2 / (J^2 + half_change^2) for a mean jump J."""
         row: list[float] = []
         reported: list[tuple[str, float | str]] = []
         jumps = []
@@ -53,9 +51,8 @@ class Views:
                     reported.append((name, text))
         self.events.notice(reported)
         squared = (sum(jumps) / len(jumps)) ** 2 if jumps else 0.0
-        return [*row, *self.events.end_round(), self.events.round, self.events.last], squared / (
-            squared + HALF_CHANGE**2
-        )
+        change = squared / (squared + half_change**2)
+        return [*row, *self.events.end_round(), self.events.round, self.events.last], change
 
     def without_past(self, values: list[float]) -> Memo:
         """A memo for a round of which only the reading is known."""
@@ -79,7 +76,7 @@ class Views:
         """Each number's scale, and how much texts count. The labelled `rows` stand in for rounds lost in a crash."""
         in_order = labels[rows[:, len(self.names) - 1].argsort(kind="stable")]
         stretches = (1 + np.count_nonzero(np.diff(in_order))) / len(set(labels.tolist()))
-        trust = min(1.0, max(ONE_STRETCH, stretches - 1))
+        trust = min(1.0, stretches - 1)
         scales: list[Scale] = []
         for stats, column in zip(self._stats.values(), self.values_in(rows).T, strict=True):
             values = column[~np.isnan(column)]

@@ -7,11 +7,11 @@ import pytest
 from benchmarks.clusters import with_a_stuck_sensor, with_copies
 
 
-def test_five_copies_of_a_weak_agent_do_little_harm():
+def test_five_copies_of_a_weak_agent_do_no_harm():
     def error(copies):
         return fmean(with_copies(seed, copies, rounds=1000) for seed in range(6))
 
-    assert error(5) <= 1.15 * error(1)
+    assert error(5) <= 1.1 * error(1)
 
 
 def test_copies_sway_a_plain_majority_unless_they_are_clustered():
@@ -23,8 +23,7 @@ def test_copies_sway_a_plain_majority_unless_they_are_clustered():
 
 @pytest.mark.parametrize("stuck", "ac")
 def test_a_sensor_that_sticks_is_outvoted_without_labels(stuck):
-    _, after = with_a_stuck_sensor(0, stuck, rounds=1500)
-    assert after < 6
+    assert fmean(with_a_stuck_sensor(seed, stuck, rounds=1500)[1] for seed in range(3)) < 5
 
 
 def test_without_clusters_the_error_is_over_twice_that():

@@ -39,12 +39,12 @@ def test_a_fault_that_was_never_taught_is_raised_by_one_station_for_as_long_as_i
     assert share(line.make(200)[20:], "ok") > 0.98
 
 
-@pytest.mark.parametrize("normal", ["ok", None])
-def test_a_taught_fault_that_lasts_does_not_become_normal(normal):
+@pytest.mark.parametrize(("normal", "shift"), [("ok", 7), (None, 4)])
+def test_a_taught_fault_that_lasts_does_not_become_normal(normal, shift):
     line = Line(normal=normal)
     for _ in range(10):
-        line.make(40, "ok", every=10), line.make(1, "bad", x0a=7)
-    assert share(line.make(5000, x0a=7), "ok") <= 0.02
+        line.make(40, "ok", every=10), line.make(1, "bad", x0a=shift)
+    assert share(line.make(5000, x0a=shift), "ok") <= 0.02
 
 
 def test_labels_of_faults_alone_do_not_make_every_part_bad():

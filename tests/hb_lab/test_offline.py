@@ -11,7 +11,6 @@ import pytest
 import tomlkit
 from click.testing import CliRunner
 
-from edge_agent.learning import LEARNERS
 from hb_lab.offline import Task
 from hb_lab.replay.cli import command as replay
 
@@ -107,7 +106,7 @@ def test_the_learner_of_the_page_learns_in_replay_also_over_a_broker(office, bro
     assert found["agents"]["desk"]["error"] < 0.05 and replayed(*flags, "--broker", broker.url) == found
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", ["adaptive", "uniform"])
 @pytest.mark.parametrize("rule", ['{ when = "co2 > 800", then = "occupied" }', '{ python = "my_rules:stuffy" }'])
 def test_a_good_rule_needs_no_label_in_replay(office, learner, rule):
     Path("devices.toml").write_text(f'[desk]\ncolumns = ["co2"]\nrule.stuffy = {rule}\n')

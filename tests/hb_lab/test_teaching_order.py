@@ -27,7 +27,20 @@ def test_stretches_taught_one_after_another_are_all_kept(order, agents):
         for decision in stretch(task, HOME[truth].copy)[10::20]:
             task.learn(decision, truth)
     worst = min(right(stretch(task, HOME[truth].copy), truth) for truth in HOME)
-    assert worst > (0.97 if len(agents) == 1 else 0.8)  # where each agent is torn, the last label lingers
+    assert worst > (0.97 if len(agents) == 1 else 0.9)
+
+
+@pytest.mark.parametrize("order", ["abcd", "adbc", "cadb", "dbac"])
+def test_four_classes_that_two_agents_tell_apart_only_in_pairs_are_learnt_from_blocks(order):
+    task = Task(list("abcd"), {"left": ["u"], "right": ["v"]}, budget="none")
+
+    def rounds(truth):
+        return stretch(task, dict(zip("uv", divmod("abcd".index(truth), 2), strict=True)).copy, 100)
+
+    for truth in order:
+        for decision in rounds(truth)[5::10]:
+            task.learn(decision, truth)
+    assert min(right(rounds(truth), truth) for truth in "abcd") >= 0.9
 
 
 @pytest.mark.parametrize("arrangement", ["blocks", "reversed", "shuffled"])

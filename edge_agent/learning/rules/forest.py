@@ -99,7 +99,7 @@ def _proposals(
     dice = np.frombuffer(draws.randbytes(8 * tries * len(sizes)), "<u2").reshape(4, len(sizes), tries) / 2**16
     columns = odds.searchsorted(dice[0] * odds[-1])
     first, second = points[rows[sizes.cumsum(0) - sizes + (dice[1:3] * sizes).astype(np.intp)], columns]
-    return columns, first + dice[3] * (second - first)
+    return columns, first + dice[3] * (second - first) + 1e-9  # a value that recurs may be rounded another way
 
 
 def _gains(counts: Probs, slots: Indexes, high: Probs) -> Probs:

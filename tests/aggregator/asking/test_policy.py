@@ -76,13 +76,13 @@ def test_it_waits_for_an_answer_but_not_for_ever():
 
     answered, unanswered = asked(lambda p: 0), asked(None)
     assert answered[1] < unanswered[1] <= 55
-    assert len(unanswered) >= 4
+    assert len(unanswered) >= 8
     assert min(np.diff(unanswered)) >= 50  # a budget interval
 
 
 def test_surprising_answers_bring_more_questions():
     expected, surprising = (sum(map(bool, offer(make(), [0.02] * 3000, lambda p, y=y: y))) for y in (0, 1))
-    assert surprising > 2 * expected
+    assert surprising > 3 * expected
 
 
 def test_a_miss_rate_limit_steers_questions_toward_its_class():

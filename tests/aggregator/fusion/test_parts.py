@@ -4,22 +4,19 @@ import math
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from scipy.special import softmax
 
-from aggregator.fusion import temporal_filter
+from aggregator.fusion.persistence import Persistence
 from aggregator.fusion.stacker import Prior, Stacker
-from aggregator.fusion.temporal_filter import TemporalFilter
 from aggregator.fusion.usual_votes import UsualVotes
 
 
-def test_the_filter_is_the_forward_algorithm_of_a_hidden_markov_model():
-    draw, filter, belief = np.random.default_rng(0), TemporalFilter("abc"), np.full(3, 1 / 3)
-    for probs, hazard in zip(draw.dirichlet([1, 1, 1], 50), draw.uniform(0, 0.1, 50), strict=True):
-        filter.follow(probs.tolist(), hazard)
-        switch = temporal_filter.SWITCH * (1 - math.exp(-hazard))
-        transitions = (1 - switch) * np.eye(3) + switch / 3
-        belief = np.diag((probs + temporal_filter.FLOOR) ** temporal_filter.EVIDENCE) @ transitions @ belief
-    assert filter.belief == pytest.approx(belief / belief.sum())
+def test_persistence_is_the_autocorrelation_of_the_rounds():
+    persistence, draw = Persistence("ab", gain=1.0, rate=0.0), np.random.default_rng(0)
+    for p in 0.5 + 0.05 * lfilter([1], [1, -0.7], draw.normal(size=3000)):
+        persistence.follow([p, 1 - p], counts=True)
+    assert persistence.rho == pytest.approx(0.7, abs=0.04)
 
 
 def test_the_stacker_finds_the_weights_that_made_the_labels():
@@ -37,6 +34,6 @@ def test_dividing_by_the_usual_vote_leaves_the_likelihood_ratio():
     """By Bayes' rule, a vote of 60 % for a class with a share of 20 % means a ratio of (60 / 40) / (20 / 80) = 6."""
     usual = UsualVotes(["ok", "bad"], power=1.0)
     for _ in range(200):
-        usual.scores("gauge", [0.8, 0.2], untaught=True)
-    ok, bad = usual.scores("gauge", [0.4, 0.6], untaught=False)
+        usual.scores("gauge", [0.8, 0.2], counts=True)
+    ok, bad = usual.scores("gauge", [0.4, 0.6], counts=False)
     assert math.exp(bad - ok) == pytest.approx(6, rel=0.1)
