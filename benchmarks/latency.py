@@ -10,7 +10,7 @@ from rig import FULL_MEMORY, Rig, agent_table, on_mosquitto, verdict
 
 AGENTS = ("desk", "door", "hall")
 BLOCK = 50  # rounds of one side, before the other has its turn
-LIMIT = 3.0  # times the floor's median
+LIMIT = 2.0  # times the floor's median
 
 
 def timed_round(rig: Rig, task: str, pause: float) -> float:

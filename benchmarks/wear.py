@@ -82,9 +82,9 @@ class VirtualSite:
         self._config = gateway_config.load(self.folder / "gateway.toml")
         gateways = partial(gateway.assemble, self._config)
         agents = partial(agent.assemble, agent_config.load(self.folder / "agent.toml"))
-        runner = self.world.start(lambda env: gateways(replace(env, medium=on_disk.OnDisk))).nodes[0]
-        assert isinstance(runner, TaskRunner)
-        runner.set_watched(False)
+        for node in self.world.start(lambda env: gateways(replace(env, medium=on_disk.OnDisk))).nodes:
+            if isinstance(node, TaskRunner):
+                node.set_watched(False)  # as when no other program reads its state
         self.world.start(lambda env: agents(replace(env, medium=on_disk.OnDisk)))
 
     def run(self, seconds: int, rate: int, labels: bool) -> None:

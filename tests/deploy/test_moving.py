@@ -1,4 +1,4 @@
-"""One config on two gateways, as docs/scaling.md tells it."""
+"""One config on two gateways, as docs/performance.md tells it."""
 
 from tests.support.programs import OFFICE
 from tests.support.waiting import wait_until
