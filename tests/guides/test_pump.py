@@ -3,7 +3,6 @@
 import math
 import re
 import struct
-from collections import deque
 
 import numpy as np
 import pytest
@@ -14,7 +13,6 @@ from tests.support.waiting import wait_until
 
 DAY, START = 1440, 8 * 60  # minutes; a site begins at 08:00
 SHIFT = range(6 * 60, 22 * 60)  # the pump stands still at night
-ANSWERS_AFTER = 30  # minutes
 SECONDS = np.arange(512) / 3200
 
 
@@ -44,17 +42,16 @@ def config(name, plc):
 
 
 class Pump:
-    """Runs the guide's site minute by minute. An engineer answers its questions, but never while there is a fault."""
+    """Runs the guide's site minute by minute. Nobody answers anything."""
 
-    def __init__(self, site, plc, seed):
-        self._site, self._plc, self._random = site, plc, np.random.default_rng(seed)
-        self._minute, self._questions, self.answers = START, deque(), 0
+    def __init__(self, site, plc):
+        self._site, self._plc, self._random, self._minute = site, plc, np.random.default_rng(0), START
         site.gateway(config("gateway.toml", plc))
         # One read for each round is enough, and a busy machine must not make the PLC seem down.
         site.agent(config("agent.toml", plc).replace("register =", 'every = "1m", timeout = "1m", register ='))
 
     def run(self, minutes, fault=None):
-        """The state in each minute in which the pump ran."""
+        """The state in each minute."""
         states = []
         for _ in range(minutes):
             self._minute += 1
@@ -62,34 +59,19 @@ class Pump:
             self._plc.set(10, registers)
             self._site.publish("pump-1/vibration", {"x": x.round(3).tolist()})
             self._site.run(60)
-            if (decision := self._site.last("decision"))["asked"] and not fault:
-                self._questions.append((self._minute + ANSWERS_AFTER, decision["round"]))
-            while self._questions and self._questions[0][0] <= self._minute:
-                self._site.answer({"round": self._questions.popleft()[1], "class": "ok"})
-                self.answers += 1
-            states += [self._site.last("state")] * registers[0]
+            states.append(self._site.last("state"))
         return states
-
-
-def simulate(site, plc, seed, days):
-    """The states on the first day, on the healthy days that follow, and in four hours of each fault."""
-    pump = Pump(site, plc, seed)
-    states = {"first day": pump.run(DAY), "healthy": pump.run(days * DAY)}
-    for fault in "bearing", "impeller":
-        states[fault] = pump.run(240, fault)
-        states[f"{fault} mended"] = pump.run(120)
-    return states, pump.answers
 
 
 @pytest.mark.timeout(900)
 def test_faults_that_were_never_taught_are_raised_and_a_healthy_pump_is_not(site, plc):
-    states, answers = simulate(site, plc, seed=0, days=1)
-    assert states["first day"].count("failing") <= 120
-    assert "failing" not in states["healthy"] and states["healthy"].count("ok") > 900
-    for fault in "bearing", "impeller":
-        assert set(states[fault][90:]) == {"failing"}
-        assert set(states[f"{fault} mended"][30:]) == {"ok"}
-    assert 0 < answers <= 30
+    pump = Pump(site, plc)
+    assert set(pump.run(2 * DAY + 30)[5:]) == {"ok"}
+    for fault, text in ("bearing", "vib.band_800_1600 of pump is high"), ("impeller", "bar of pump is low"):
+        assert set(pump.run(45, fault)[30:]) == {"failing"}
+        assert site.last("alarm")["text"].startswith(text)
+        assert set(pump.run(45)[30:]) == {"ok"}
+    assert site.all("question") == []
     assert plc.writes() == []  # only a live gateway writes to a machine
 
 
@@ -110,8 +92,8 @@ def test_the_guide_works_live_from_the_checks_to_the_plc(plc, programs, broker, 
     programs.start("hb-aggregator", "run")
     programs.start("edge-agent", "run")
     wait_until(lambda: client.all("hb/pump-1/state"))
-    wait_until(lambda: len(client.trigger("pump-1")["votes"]) == 2)
-    assert "Learnt" in programs.run("hb-aggregator", "label", "ok").stdout
+    wait_until(lambda: len(client.trigger("pump-1")["votes"]) == 1)
+    assert "commissioning" in programs.run("hb-aggregator", "alarm").stdout
     wait_until(lambda: client.trigger("pump-1") and plc.get(100) == [1])
     client.publish("pump-1/vibration", {"x": (4 * x).tolist()})
     wait_until(lambda: client.trigger("pump-1") and plc.get(100) == [2])

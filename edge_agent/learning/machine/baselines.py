@@ -53,7 +53,7 @@ class Baselines:
         baseline = fit_baseline(self.names, rows[:, 0], rows[:, 1:])
         self.fit_at = max(COMMISSIONING, self.seconds + RETRY) if baseline else self.seconds + RETRY
         if baseline:
-            self.fitted = dict(sorted({**self.fitted, repair: baseline}.items())[-KEPT:])
+            self.fitted = dict([*{**self.fitted, repair: baseline}.items()][-KEPT:])
             self.rows = self.rows if self.seconds < COMMISSIONING else []
 
     def dump(self) -> Plain:

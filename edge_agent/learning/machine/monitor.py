@@ -73,17 +73,17 @@ class Monitor(Learner):
 
     @property
     def _repair(self) -> int:
-        return max(self._teachings.repairs, default=0)
+        return self._teachings.repairs[-1]
 
     def _choose_baseline(self) -> None:
         """The latest that is fitted. When that or a teaching changes, nothing stands against the machine any more."""
         teachings, fitted = self._teachings, self._baselines.fitted
-        since = max(fitted.keys() & {0, *teachings.repairs}, default=-1)
-        if since < 0:
+        since = next(filter(fitted.__contains__, reversed(teachings.repairs)), None)
+        if since is None:
             self._baseline = self._watch = None
             return
         is_final = int(self._baselines.progress(since) == 1)
-        watched = [since, is_final, self._repair, sum(each.round for each in teachings.normal)]
+        watched = [since, is_final, self._repair, sum(each.round for _, each in teachings.normal)]
         if watched != self._now.watched or not self._baseline:
             self._baseline = teachings.widened(fitted[since], since)
         if watched != self._now.watched or not self._watch:

@@ -25,8 +25,8 @@ class Finding(Struct, array_like=True):
 class Teachings(Struct):
     """The repairs, the findings that are normal for the machine, and those that were named as a fault."""
 
-    repairs: list[int] = []  # their rounds
-    normal: list[Finding] = []
+    repairs: list[int] = msgspec.field(default_factory=lambda: [0])  # their rounds as told, after a 0 for none
+    normal: list[tuple[int, Finding]] = []  # each with the latest repair before it
     faults: list[tuple[str, dict[str, float]]] = []
     vouched: bool = False  # somebody has said that it is well
 
@@ -34,14 +34,15 @@ class Teachings(Struct):
         if finding.needs_baseline:
             self.repairs.append(finding.round)
         else:
-            self.normal = [*self.normal[1 - KEPT :], finding]
+            self.normal = [*self.normal[1 - KEPT :], (self.repairs[-1], finding)]
 
     def name(self, finding: Finding, fault: str) -> None:
         self.faults = [*self.faults[1 - KEPT :], (fault, finding.distances)]
 
     def widened(self, baseline: Baseline, since: int) -> Baseline:
-        """With all that was called normal after this round."""
-        for finding in (each for each in self.normal if each.round > since):
+        """With all that was called normal after this repair."""
+        later = self.repairs[self.repairs.index(since) :]
+        for finding in (each for repair, each in self.normal if repair in later):
             for point in finding.points:
                 columns = [point.get(name, [np.nan] * len(LAGS)) for name in baseline.names]
                 baseline = baseline.with_mode(np.array(columns).T)
