@@ -279,9 +279,10 @@ def test_the_past_is_the_reason_when_it_outweighs_the_votes(site):
     for occupied, truth in [(0.02, "empty"), (0.98, "occupied")]:
         site.answer({"round": decide(occupied)["round"], "class": truth})
         assert {decide(occupied)["reason"] for _ in range(300)} == {None}
+    *_, flicker = [decide(occupied) for occupied in [0.98, 0.98, 0.98, 0.02] * 4]
+    assert (flicker["class"], flicker["reason"]) == ("occupied", "the rounds before outweigh the votes")
     fading = [decide(at / 100) for at in range(49, 0, -1)]
-    reasons = {each["class"]: each["reason"] for each in fading}
-    assert reasons == {"occupied": "the rounds before outweigh the votes", "empty": None}
+    assert (fading[-1]["class"], fading[-1]["reason"]) == ("empty", None)
     site.answer({"round": fading[-1]["round"], "class": "occupied"})
     rising = [decide(at / 100) for at in range(1, 50, 2)]
     decision = next(each for each in rising if each["class"] == "occupied")
