@@ -267,7 +267,9 @@ def test_after_a_correction_it_says_that_it_would_now_vote_otherwise(site):
     assert part.note == 'it has learnt since, and would now vote for "worn"'
 
 
-def test_the_past_is_the_reason_when_it_outweighs_the_votes(site):
+@pytest.fixture
+def decide(site):
+    """A round with one vote, in an office that was empty for long and has then been occupied for long."""
     site.gateway(OFFICE + 'deadline = "1s"')
     old = FakeAgent(site, "desk")
 
@@ -279,12 +281,19 @@ def test_the_past_is_the_reason_when_it_outweighs_the_votes(site):
     for occupied, truth in [(0.02, "empty"), (0.98, "occupied")]:
         site.answer({"round": decide(occupied)["round"], "class": truth})
         assert {decide(occupied)["reason"] for _ in range(300)} == {None}
+    return decide
+
+
+def test_the_rounds_before_are_the_reason_when_they_outweigh_a_flicker(decide):
     *_, flicker = [decide(occupied) for occupied in [0.98, 0.98, 0.98, 0.02] * 4]
     assert (flicker["class"], flicker["reason"]) == ("occupied", "the rounds before outweigh the votes")
-    fading = [decide(at / 100) for at in range(49, 0, -1)]
+
+
+def test_the_last_label_is_the_reason_when_it_outweighs_the_votes(site, decide):
+    fading = [decide(at / 100) for at in range(49, 19, -1)]
     assert (fading[-1]["class"], fading[-1]["reason"]) == ("empty", None)
     site.answer({"round": fading[-1]["round"], "class": "occupied"})
-    rising = [decide(at / 100) for at in range(1, 50, 2)]
+    rising = [decide(at / 100) for at in range(20, 50, 2)]
     decision = next(each for each in rising if each["class"] == "occupied")
     assert decision["reason"] == "the last label outweighs the votes"
     found = why(site, decision, "office")

@@ -91,7 +91,7 @@ def play(
     votes, asked = [], 0
     for row, y in zip(rows.tolist(), table.y[rows].tolist(), strict=True):
         decision = task.predict(readings[row])
-        said[own].append(data.CLASSES.index(str(decision.class_)))
+        said[own].append(data.CLASSES.index(decision.class_ or data.CLASSES[0]))  # the protocol has no "unknown"
         votes.append([vote.choice for vote in decision.votes.values()])
         if decision.asked:
             task.learn(decision, data.CLASSES[y])

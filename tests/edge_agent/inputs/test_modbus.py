@@ -80,7 +80,7 @@ def test_a_whole_agent_logs_one_line_for_a_device_that_is_down(keep, site, caplo
     plc.stop()
     site.run(600)
     assert list(site.last("decision")["abstained"]) == ["a"]
-    assert len([record for record in caplog.records if record.levelname == "WARNING"]) == 1
+    assert [each.levelname for each in caplog.records if each.name.startswith("edge_agent")].count("WARNING") == 1
 
 
 def test_a_silent_device_is_asked_ever_more_rarely(keep, watch, caplog):
