@@ -85,7 +85,8 @@ class StretchFinder:
             places = list(run)
             if event:  # a task with numbers alone has no events, and so no silences
                 early = [at for at in places if walls[at] <= walls[places[0]] + self.silence]
-                known[early] = probs[early[-1]]
+                if places[0]:  # the first silence began before these rounds
+                    known[early] = probs[early[-1]]
                 if walls[places[-1]] - walls[places[0]] >= self.silence:
                     silences[places[0] : places[-1] + 1] = [places[0]] * len(places)
         smooth = np.apply_along_axis(np.convolve, 0, known, np.ones(self.smoothing), "same")

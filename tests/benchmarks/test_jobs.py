@@ -53,7 +53,7 @@ def test_a_log_is_scored_beside_its_rule(tmp_path):
     [[error, _, _, questions, got_ready, *_, rule_error, _, _]] = row("jobs.py", "washer", tmp_path)
     assert 0 < rule_error < 3  # it waits three minutes at the end of each wash
     assert error < rule_error + 0.5
-    assert questions <= 3
+    assert questions <= 2  # nothing is in doubt, so there are only checks
     assert got_ready == 1
 
 
