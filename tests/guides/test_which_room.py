@@ -3,6 +3,8 @@
 import math
 from random import Random
 
+import pytest
+
 from tests.support.guides import follow, recalls
 
 NODES = {"kitchen": (0, 0), "lounge": (5, 0), "bedroom": (8, 5)}  # metres; each is in the middle of its room
@@ -38,6 +40,7 @@ def simulate(site, seed):
     return recalls(pairs)
 
 
-def test_every_room_and_away_are_recalled_after_one_walk(site):
-    recall = simulate(site, seed=0)
+@pytest.mark.parametrize("seed", [0, 2])
+def test_every_room_and_away_are_recalled_after_one_walk(site, seed):
+    recall = simulate(site, seed)
     assert min(recall[name] for name in (*NODES, "away")) >= 0.8, recall

@@ -40,7 +40,7 @@ class Design:
     def __init__(
         self,
         features: Sequence[Feature],
-        scales: Mapping[str, tuple[float, float, float]],
+        scales: Mapping[str, tuple[float, float, float, float]],
         effects: Collection[str],
         terms: Sequence[str],
         sizes: Sizes,
@@ -54,8 +54,8 @@ class Design:
         self._periods = np.array([each.period for _, each in used if each.period])
         self._levels = [at for at, each in used if each.name in scales and not each.period]
         self._switches = [at for at, each in used if each.name not in scales and not each.period]
-        self._scales = np.reshape([scales[features[at].name] for at in self._levels], (-1, 3)).T
-        self._scales[1:] = np.maximum(self._scales[1:], 1e-9 + 1e-4 * abs(self._scales[0]))
+        self._scales = np.reshape([scales[features[at].name] for at in self._levels], (-1, 4)).T
+        self._scales[1:] = np.maximum(self._scales[1:], 1e-9 + 1e-5 * abs(self._scales[0]))
         self._sizes, self.terms, self.levels = sizes, terms, len(self._levels)
 
     def columns(self, rounds: Sequence[Example]) -> Probs:
@@ -64,13 +64,13 @@ class Design:
         silent = -np.expm1(-quiet / (5 * MINUTE))
         parts = []
         if self._levels:
-            (value, _, trend, restlessness), (mean, spread, trend_spread) = (
+            (value, _, trend, restlessness), (mean, spread, trend_spread, step) = (
                 entries[:, self._levels].transpose(2, 0, 1),
                 self._scales,
             )
             parts += [sizes.level * np.arcsinh((value - mean) / spread).clip(-4, 4)]
             parts += [sizes.trend * np.arcsinh(trend / trend_spread).clip(-4, 4)]
-            parts += [sizes.restlessness * (np.arcsinh(restlessness) - np.arcsinh(1))]
+            parts += [sizes.restlessness * (np.arcsinh(restlessness / step).clip(0, 4) - np.arcsinh(1))]
         if self._switches:
             on, age, later, activity = entries[:, self._switches].transpose(2, 0, 1)
             age = np.where(np.isnan(on), np.nan, age)

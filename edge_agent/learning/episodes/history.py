@@ -33,7 +33,7 @@ class History(Struct):
     switches: dict[str, Switch] = {}
     levels: dict[str, Level] = {}
     others: dict[str, float] = {}  # each other agent's last event
-    scales: dict[str, tuple[float, float, float]] = {}  # each level's mean, spread and spread of the trend
+    scales: dict[str, tuple[float, float, float, float]] = {}  # each level's mean, spread, trend spread and step
     scaled: float = 0.0  # when those were taken
 
     @property
@@ -58,9 +58,15 @@ class History(Struct):
         self.now = max(self.now, time + self.ahead)
         self.others = {agent: changed for agent, changed in self.others.items() if changed > self.now + LONG_AGO}
         self.others |= {agent: min(self.now, changed + self.ahead) for agent, changed in others.items()}
+        self._count_echoes(state_since + self.ahead)
+
+    def _count_echoes(self, since: float) -> None:
+        """Numbers that jump around the same time, as distances to a phone do, have a common cause and not the state."""
+        jumps = [at for each in self.levels.values() for at in (each.before, each.changed) if abs(at - since) < MINUTE]
         for track in (*self.switches.values(), *self.levels.values()):
-            if track.is_fresh and ECHO[0] < track.changed - self.ahead - state_since < ECHO[1]:
-                track.echoes += not isinstance(track, Switch) or track.changed - track.before > MINUTE
+            if track.is_fresh and ECHO[0] < track.changed - since < ECHO[1]:
+                is_led = isinstance(track, Level) and min(jumps) <= since + ECHO[0]
+                track.echoes += track.changed - track.before > MINUTE and not is_led
             track.is_fresh = False
 
     def report(self, name: str, value: float | str, time: float) -> Switch | Level | None:
@@ -88,7 +94,9 @@ class History(Struct):
                 entries.append([None, 0, None, None] if name in self.levels or name in self.switches else None)
             elif (level := self.levels.get(name)) and not isinstance(x[name], str):
                 level.follow(seconds, self.now)
-                entries.append([level.value, None, level.value - level.recent, level.restlessness])
+                is_new = level.age < HOUR  # then its moves only tell how long it has been watched
+                moves = [None, None] if is_new else [level.value - level.recent, level.restlessness]
+                entries.append([level.value, None, *moves])
             else:
                 switch = self.switches[name]
                 switch.follow(seconds)
@@ -96,5 +104,7 @@ class History(Struct):
                 entries.append([int(switch.value == 1), round(self.now - switch.changed), later, switch.activity])
         if self.now - self.scaled > min(self.now / 4, 12 * HOUR) or len(self.scales) != len(self.levels):
             self.scaled = self.now
-            self.scales = {name: (each.mean, each.spread, each.trend_spread) for name, each in self.levels.items()}
+            self.scales = {
+                name: (each.mean, each.spread, each.trend_spread, each.step) for name, each in self.levels.items()
+            }
         return entries

@@ -17,20 +17,17 @@ class Track(Struct):
     """Counts a sensor's changes, and those among them that only followed a change of the task's state."""
 
     changed: float = LONG_AGO
+    before: float = LONG_AGO  # the change before the last
     changes: float = 0.0
     echoes: float = 0.0
     is_fresh: bool = False  # no round has opened since it changed
     age: float = 0.0  # seconds for which it has had a value
 
     def count_change(self, time: float, memory: int = 16) -> None:
-        self.is_fresh = True
-        self.changed, self.changes, self.echoes = (
-            time,
-            self.changes * (1 - 1 / memory) + 1,
-            self.echoes * (1 - 1 / memory),
-        )
+        self.is_fresh, self.before, self.changed = True, self.changed, time
+        self.changes, self.echoes = self.changes * (1 - 1 / memory) + 1, self.echoes * (1 - 1 / memory)
 
-    def usual_weight(self, seconds: float, memory: float = 3 * DAY) -> float:
+    def usual_weight(self, seconds: float, memory: float = 14 * DAY) -> float:
         self.age += seconds
         return seconds / min(self.age, max(memory, seconds)) if seconds else 0.0
 
@@ -39,7 +36,6 @@ class Switch(Track):
     """A sensor that says 0, 1 or a text. Each change is an event."""
 
     value: float | str = 0.0
-    before: float = LONG_AGO  # the change before the last
     raised: float = LONG_AGO  # when it last became 1
     on: float = 0.0  # the share of the time at 1
     activity: float = 0.0  # the share of recent minutes with a change
@@ -54,7 +50,7 @@ class Switch(Track):
         if value == self.value:
             return False
         self.activity += 0.1 * min(1.0, (time - self.changed) / MINUTE)
-        self.value, self.before, self.events = value, self.changed, self.events + 1
+        self.value, self.events = value, self.events + 1
         self.raised = time if value == 1 else self.raised
         self.count_change(time)
         return True
@@ -80,7 +76,7 @@ class Level(Track):
     trend_spread: float = 0.0  # the mean distance from that
     step: float = 0.0  # how far it usually moves in a minute
     far_out: int = 0  # rounds in a row, with the sign of the side
-    restlessness: float = 1.0  # how far it has moved of late, against that
+    restlessness: float = 0.0  # the same in the last quarter of an hour
 
     @property
     def is_total(self) -> bool:
@@ -103,7 +99,7 @@ class Level(Track):
         self.value = rate if self.is_total else raw
         if self.is_total != was_total:
             self.age = 0.0
-        elif self.age and abs(self.value - before) > max(self.spread, 5 * self.step):
+        elif self.age and abs(self.value - before) > max(self.spread, 6 * self.step, 4 * self.restlessness):
             self.count_change(time)
             return True
         return False
@@ -120,9 +116,10 @@ class Level(Track):
         self.spread += usual * (abs(value - self.mean) - self.spread)
         self.recent += weight_of(seconds, 2 * HOUR) * (value - self.recent)
         self.trend_spread += usual * (abs(value - self.recent) - self.trend_spread)
-        self.step += usual * (moved * MINUTE / max(seconds, 1.0) - self.step)
         self.restlessness *= 1 - weight_of(seconds, 15 * MINUTE)
-        self.restlessness += min(8.0, moved / self.step) / 15 if self.step else 0.0
+        self.restlessness += moved / 15
+        root = math.sqrt(self.step)  # a mean of roots makes little of a few wild spells
+        self.step = (root + usual * (math.sqrt(self.restlessness) - root)) ** 2
 
     def _believed(self) -> float:
         """A glitch must not spoil the statistics, so a value far out is believed only as it lasts."""
