@@ -25,7 +25,7 @@ MARKED = 3600.0  # seconds between two labels, within which they are taken for o
 UNANSWERED = 4  # open questions, at which no more are asked
 OWN_BUDGET = 3.5 / DAY  # a task that is given more is outside the house's budget
 CHECK = 0.25  # the worth of checking an announced episode, until the task is ready
-RECHECK = 8  # episodes, of which a task that is ready has one checked
+RECHECK = 8  # episodes, of which a task that is ready, or often wrong, has one checked
 SECOND_LOOK, CONTRADICTED = 0.5, 0.04  # its worth, and the belief in an answer under which it is offered
 
 
@@ -71,7 +71,9 @@ class StretchQuestions:
     def _check(self, moments: Sequence[Moment]) -> Stretch | None:
         """The latest announced episode that has ended, whatever the doubt in it, so that the record is fair."""
         is_ready, last = self._record.trust.state == "ready", len(self._context.settings.classes) - 1
-        if is_ready and any(each is not None for each in self._record.verdicts[-RECHECK:]):
+        checked = [each for each in self._record.verdicts if each is not None]
+        is_failing = checked[-4:].count(False) >= 2  # then questions are better spent on teaching it
+        if (is_ready or is_failing) and any(each is not None for each in self._record.verdicts[-RECHECK:]):
             return None
         for episode in reversed(self._log.announced):
             start, end = opening_of(episode)

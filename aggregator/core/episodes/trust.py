@@ -1,11 +1,14 @@
 """Whether a task can be trusted to run an automation, from the announced episodes that someone has checked.
 
 An episode is checked if its first ten minutes have labels, and it was right if most of those name its class. Of the
-latest `RECENT` checked ones, each right one counts 1 and each wrong one -`WRONG`. The task is ready at `READY`.
+latest `RECENT` checked ones, from the first that was right, each right one counts 1 and each wrong one -`WRONG`. The
+task is ready at `READY`.
 """
 
+import operator
 import statistics
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from aggregator.core.context import Context
 from protocol import public
@@ -66,7 +69,7 @@ class TrustRecord:
 
 
 def _standing(checked: Sequence[bool]) -> tuple[public.Standing, str]:
-    missing = READY - sum(1 if right else -WRONG for right in checked)
+    missing = READY - sum(1 if right else -WRONG for right in dropwhile(operator.not_, checked))
     if missing <= 0:
         return "ready", "You can use it in automations."
     if len(checked) >= READY and checked[-6:].count(False) >= 2:

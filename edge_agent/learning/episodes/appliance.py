@@ -154,7 +154,7 @@ class Appliance(Home):
         is_watts, is_total = watch.ranges[watch.meter].peak > 50, self._history.levels[watch.meter].is_total
         energy = round(cycle.energy / HOUR / (1000 if is_watts else 1), 2) if is_watts or is_total else None
         left = cycle.programmes.time_left() if cycle.phase == "running" else None
-        return CycleProgress(None if left is None else round(left / MINUTE), energy, round(cycle.rest))
+        return CycleProgress(None if left is None else int(left / MINUTE), energy, round(cycle.rest))
 
     def _phase_of(self, example: Example) -> Phase | None:
         phase = next((each for each in ("resting", "running", "finished") if each in example.terms), None)

@@ -32,7 +32,7 @@ class Home(Learner):
     A memo has each feature's entry, and then the time, the seconds of silence and the preset's own terms.
     """
 
-    sizes, evenness = Sizes(), 0.5
+    sizes, evenness, slip = Sizes(), 0.5, 0.1
     promptness = 0.3  # of numbers, where there is no switch: how far one round may change the state
 
     def __init__(
@@ -208,7 +208,7 @@ class Home(Learner):
             self._prior(design, prior)
             labels = np.array(examples.labels, np.intp)
             weights = examples.weights(1.0 if history.others else self.evenness)  # or the product counts the odds twice
-            self._fit = under, design, Logistic(columns, labels, weights, examples.stretches(), prior)
+            self._fit = under, design, Logistic(columns, labels, weights, examples.stretches(), prior, self.slip)
         return self._fit[1:]
 
     def _known_terms(self) -> list[str]:

@@ -14,13 +14,13 @@ HOLD = 5 * MINUTE  # after the last motion, when the room is as likely empty as 
 MOTION, SHUT_IN = 2.0, 4.0  # the deviations of those two terms' weights, in log odds
 MOVING = 0.98 * MOTION  # that term, up to a minute after the last motion
 SURE = 4.0  # the log odds for an occupied room during motion, and against it long after
-RISE = 1.3, 2.0, 2.0  # the weights of the level, the trend and the restlessness, shared among the numbers
+RISE = 2.0, 2.0, 3.7  # the weights of the level, the trend and the restlessness, shared among the numbers
 
 
 class Room(Home):
     """The first class is the empty room, and the others have someone in it."""
 
-    sizes, evenness = Sizes(level=0.3, clock=0.7), 1.0
+    sizes, evenness, slip = Sizes(level=0.2, trend=0.2, restlessness=0.4, clock=1.0), 1.0, 0.3
     promptness = 0.0  # the air follows people slowly
     _motion_misleads: bool | None = None
 
