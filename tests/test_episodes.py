@@ -157,6 +157,19 @@ def test_silence_means_nothing_until_labels_say_that_it_does(place):
     assert home.state == "away"
 
 
+def test_the_last_value_before_a_silence_does_not_teach_that_being_heard_is_away(place):
+    home, draw = place("home", ["away", "home"], ["phone"]), random.Random(0)
+    for day in range(5):
+        for _ in range(120):
+            home.wait(MINUTE, phone=round(draw.gauss(-68, 6), 1))
+        if day == 4:
+            break
+        home.mark(2 * HOUR, "home")
+        home.wait(HOUR)
+        home.mark(HOUR, "away")
+    assert min(each["probabilities"]["home"] for each in home.site.all("decision")[-100:]) > 0.85  # to enter it
+
+
 def test_the_order_of_events_tells_away_from_asleep_across_agents(place):
     home = place("home", ["awake", "asleep", "away"], ["kitchen", "front"], ["bedroom"])
     home.wait(1, kitchen="off", front="off", bedroom="off")

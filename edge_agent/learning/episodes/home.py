@@ -23,6 +23,7 @@ KNOWN = 12  # labelled stretches of a class, until which it explores wherever it
 RULE = 2.0  # the deviation of a user's rule's weight in log odds; its mean is twice that
 TOLD = 15 * MINUTE  # for which a label about now stands, unless a sensor changes
 SETTLES = 20 * MINUTE  # after an event, over which a change of class becomes unlikely again
+UNNOTICED = 20 * MINUTE  # for which a sensor that has fallen silent may keep its value
 CATEGORIES = 24  # of a text, that get a column each
 
 
@@ -208,8 +209,19 @@ class Home(Learner):
             self._prior(design, prior)
             labels = np.array(examples.labels, np.intp)
             weights = examples.weights(1.0 if history.others else self.evenness)  # or the product counts the odds twice
+            weights[self._stale()] = 0
             self._fit = under, design, Logistic(columns, labels, weights, examples.stretches(), prior, self.slip)
         return self._fit[1:]
+
+    def _stale(self) -> list[int]:
+        """The examples that still had the values from before a silence, which was not yet noticed."""
+        stale, silence = [], (math.inf, -1)
+        for at, (each, y) in reversed([*enumerate(zip(self._examples.rounds, self._examples.labels, strict=True))]):
+            if self._is_blind(each):
+                silence = each.time, y
+            elif y == silence[1] and silence[0] - each.time < UNNOTICED:
+                stale.append(at)
+        return stale
 
     def _known_terms(self) -> list[str]:
         """Those that have a prior."""
