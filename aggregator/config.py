@@ -233,7 +233,7 @@ def _check_task(table: object, folder: Path) -> TaskSettings:
             source = replace(source, map={said: _class(settings, name) for said, name in source.map.items()})
     with inside("teaching.phones"):
         teaching = replace(teaching, answers_from=source, phones=tuple(map(_notify_service, teaching.phones)))
-    asks_about_moments = settings.every and not (settings.has_episodes or settings.has_alarm)
+    asks_about_moments = settings.every and not (settings.learns_stretches or settings.has_alarm)
     if teaching.phones and asks_about_moments and isinstance(table, dict) and "answers" not in table["teaching"]:
         teaching = replace(teaching, answers="now")  # people tap a notification late, and say what they see then
     settings = replace(settings, max_miss_rate=limits, teaching=teaching)

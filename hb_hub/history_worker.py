@@ -61,7 +61,7 @@ def learn(
 def _for_playing(gateway: aggregator.config.Config) -> aggregator.config.Config:
     ((task, settings),) = gateway.tasks.items()
     table = gateway.table["task"][task] | {"budget": "none", "spot_checks": 0}
-    if settings.has_episodes:
+    if settings.learns_stretches:
         table["every"] = f"{max(EPISODES_EVERY, settings.every or 0):.0f}s"
     return aggregator.config.parse({"task": {task: table}}, gateway.path)
 

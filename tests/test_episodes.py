@@ -273,3 +273,18 @@ def test_a_house_has_one_budget_and_spends_it_where_the_doubt_is(tmp_path):
         site.run(13 * HOUR)
         asked = {name: len(site.all("question", name)) for name in kinds}
         assert (sum(asked.values()), asked["sure"]) == (2, 0)  # twice the budget, as it is the first week
+
+
+def test_a_timed_task_without_a_preset_has_episodes_a_record_and_a_reminder(site):
+    site.gateway('[task.office]\nclasses = ["empty", "occupied"]\nevery = "1m"\nremind_after = "30m"')
+    site.agent('[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "co2" }')
+    for name, level in [("empty", 450), ("occupied", 1100)] * 3:
+        for minute in range(40):
+            site.publish("co2", level + minute % 5)
+            site.run(MINUTE)
+            if minute in (3, 20):
+                site.answer({"round": site.last("decision")["round"], "class": name})
+    episode = site.last("episode")
+    assert episode["class"] == "empty" and abs(episode["seconds"] - 40 * MINUTE) <= 5 * MINUTE
+    assert site.last("trust")["right"] == site.last("trust")["checked"] >= 2
+    assert site.last("reminder")["text"] == "office has been occupied for 30 min"

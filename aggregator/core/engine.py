@@ -57,7 +57,7 @@ class DecisionEngine:
     def asks_about_stretches(self) -> bool:
         """Then no round is asked about as it is decided, but for a spot check."""
         settings = self._settings
-        return settings.has_episodes and settings.teaching.answers == "asked" and bool(self.budget.per_second)
+        return settings.learns_stretches and settings.teaching.answers == "asked" and bool(self.budget.per_second)
 
     def set_time(self, now: float, wall: float) -> None:
         """Give the task's running time, and the time of day. In lockstep, only rounds move the time on."""

@@ -147,7 +147,12 @@ class TaskSettings(SettingsTable, frozen=True):
 
     @property
     def has_episodes(self) -> bool:
-        return self.learner in EPISODIC and self.every is not None and not self.lockstep
+        """Whether it publishes its episodes, and keeps a record of them."""
+        return self.every is not None and not (self.lockstep or self.has_alarm)
+
+    @property
+    def learns_stretches(self) -> bool:
+        return self.has_episodes and self.learner in EPISODIC
 
     def first_name(self, name: str) -> str:
         """The name by which models and agents know a class, so that a new name costs them nothing."""

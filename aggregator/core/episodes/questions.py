@@ -1,4 +1,4 @@
-"""Questions about stretches of the last day, which a task with episodes asks in place of those about moments."""
+"""Questions about stretches of the last day, which the presets for homes ask in place of those about moments."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

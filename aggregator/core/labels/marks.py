@@ -13,7 +13,7 @@ MARGIN = 0.001  # seconds; a stretch does not include its end
 def marks(stretches: Iterable[tuple[float, float, str]], settings: TaskSettings) -> list[tuple[float, Answer]]:
     """Each answer with the time to give it, earliest first. A stretch is a start, an end and a class."""
     whole = settings.teaching.keep_timed / 2
-    longest, answers = whole if settings.has_episodes else min(LONGEST, whole), []
+    longest, answers = whole if settings.learns_stretches else min(LONGEST, whole), []
     for start, end, name in sorted(stretches):
         while start < end - 2 * MARGIN:
             until = min(end, start + longest)

@@ -125,7 +125,7 @@ class Spans:
 
     def _times(self, start: float, end: float) -> list[float]:
         """Those to label. Of an episode, most are near its start, where it is hardest to tell from the one before."""
-        if not self._context.settings.has_episodes:
+        if not self._context.settings.learns_stretches:
             return [start + (end - start) * (at + 0.5) / SPAN_LABELS for at in range(SPAN_LABELS)]
         loose = min(LOOSE_EDGE, (end - start) / 4) if end < self._context.wall() + CLOCK_SKEW else 0.0
         shares = (((at + 0.5) / EPISODE_LABELS) ** 2.5 for at in range(EPISODE_LABELS))

@@ -59,7 +59,7 @@ class Decisions:
                 for agent, vote in votes.items()
             }
             detail.unusual = max(vote.unusual for vote in votes.values())
-            if context.settings.has_episodes:
+            if context.settings.learns_stretches:
                 detail.event = max(context.changes.events.values(), default=0.0)
                 detail.novelty = max(vote.novelty for vote in votes.values())
             confidence = detail.probs[fused.choice] if verdict.class_ else max(detail.probs)
