@@ -1,5 +1,6 @@
 """What the command lines share: commands loaded on demand, `--version`, and errors on one line."""
 
+import io
 import os
 import pkgutil
 import signal
@@ -39,6 +40,8 @@ class Program(click.Group):
                 signal.signal(number, lambda *_: sys.exit(0))
         # The models multiply small matrices, for which more threads only cost memory. numpy is not loaded yet.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
