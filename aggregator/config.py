@@ -102,12 +102,6 @@ class Config:
     def topics(self, task: str) -> Topics:
         return Topics(self.prefix, task)
 
-    def to_toml(self) -> str:
-        """The whole file without its comments. It names where secrets are kept, and holds none."""
-        import tomlkit  # which a running program does not need
-
-        return tomlkit.dumps(self.table)
-
     def try_user_code(self) -> None:
         """Import and try any fuser of the user's, which loading does not do. Raises BadInput."""
         for name, settings in self.tasks.items():

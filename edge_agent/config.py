@@ -113,12 +113,6 @@ class Config:
         way_out = 'name a task with an agent of this name, or "task/agent", or the .db file of an agent'
         raise BadInput(f"{self.path}: agent.{agent.name}.start_from: there is no {path}; {way_out}")
 
-    def to_toml(self) -> str:
-        """The file without its comments. It names where secrets are kept, and holds none."""
-        import tomlkit  # which a running program does not need
-
-        return tomlkit.dumps(self.table)
-
 
 def load(path: Path) -> Config:
     """Raises BadInput."""

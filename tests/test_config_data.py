@@ -1,4 +1,4 @@
-"""A loaded config is inert data: it is checked without side effects, and written back as TOML that loads the same."""
+"""A loaded config is inert data: it is checked without side effects."""
 
 import subprocess
 import sys
@@ -64,14 +64,10 @@ def path(tmp_path):
     ],
     ids=["gateway", "agent", "the gateway's example", "the agent's example"],
 )
-def test_a_config_is_written_back_as_one_that_loads_the_same(path, program, text):
+def test_a_loaded_config_shows_no_secret(path, program, text):
     path.write_text(text, "utf-8")
-    first = program.load(path)
-    path.write_text(first.to_toml(), "utf-8")
-    second = program.load(path)
-    assert second == first
-    assert second.availability == first.availability  # it depends on the order of the tables
-    assert SECRET not in first.to_toml()
+    assert program.load(path) == program.load(path)
+    assert SECRET not in repr(program.load(path))
 
 
 @BOTH

@@ -1,8 +1,10 @@
 """A real gateway's entities, as Home Assistant shows and works them."""
 
+import json
+
 import pytest
 
-from tests.home_assistant.washer import Washer
+from tests.home_assistant.washer import Washer, shows
 from tests.support.waiting import wait_until
 
 
@@ -64,3 +66,30 @@ def test_a_machine_s_alarm_shows_and_its_buttons_take_steps(programs, broker, cl
         entities.call("press", "button.pump_shelve")
         wait_until(lambda: entities.get("sensor.pump_alarm")["state"] == "shelved")
         wait_until(lambda: entities.get("sensor.pump_alarm")["attributes"]["by"] == "Home Assistant")
+
+
+def test_a_room_is_an_occupancy_sensor_with_a_record(programs, broker, client, home_assistant):
+    with home_assistant.using(broker) as entities:
+        programs.agent(broker, '[agent.hall]\ntask = "hall"\nsensor.motion = { mqtt = "motion" }')
+        task = '[task.hall]\npreset = "room"\nclasses = ["leer", "besetzt"]'
+        programs.gateway(broker, task, "web = false\nhome_assistant = true")
+        programs.wait_until_online("hall", task="hall")
+        assert shows(entities, "sensor.hall_trust", "learning")["attributes"]["checked"] == 0
+        shows(entities, "binary_sensor.hall_occupancy", "unknown", device_class="occupancy")
+        for motion, state in [("off", "off"), ("on", "on")]:
+            client.publish("motion", motion)
+            client.trigger("hall")
+            shows(entities, "binary_sensor.hall_occupancy", state)
+
+
+def test_an_appliance_s_cycles_are_sensors_with_units(programs, broker, client, home_assistant):
+    with home_assistant.using(broker) as entities:
+        task = '[task.dryer]\npreset = "appliance"\nclasses = ["idle", "running", "finished"]'
+        programs.gateway(broker, task, "web = false\nhome_assistant = true")
+        shows(entities, "sensor.dryer_cycles", "0", state_class="total_increasing")
+        shows(entities, "sensor.dryer_time_left", "unknown", device_class="duration")
+        last = {"class": "running", "seconds": 5400, "energy": 1.25}
+        client.publish("hb/dryer/cycle", json.dumps({"minutes_left": 40, "count": 3, "last": last}))
+        shows(entities, "sensor.dryer_time_left", "40", unit_of_measurement="min")
+        shows(entities, "sensor.dryer_last_cycle", "90")
+        shows(entities, "sensor.dryer_last_cycle_s_energy", "1.25", device_class="energy")

@@ -34,11 +34,15 @@ class Washer:
         return self._client.trigger("washer")
 
     def shows(self, entity, state=None, **attributes):
-        """Waits until the entity has that state, or else any but unavailable, and those attributes. Returns it."""
+        return shows(self.entities, entity, state, **attributes)
 
-        def found():
-            shown = self.entities.get(entity)
-            fits = shown and (shown["state"] == state if state else shown["state"] != "unavailable")
-            return fits and attributes.items() <= shown["attributes"].items() and shown
 
-        return wait_until(found, f"{entity} to show {state} {attributes}")
+def shows(entities, entity, state=None, **attributes):
+    """Waits until the entity has that state, or else any but unavailable, and those attributes. Returns it."""
+
+    def found():
+        shown = entities.get(entity)
+        fits = shown and (shown["state"] == state if state else shown["state"] != "unavailable")
+        return fits and attributes.items() <= shown["attributes"].items() and shown
+
+    return wait_until(found, f"{entity} to show {state} {attributes}")

@@ -25,6 +25,9 @@ class MqttEntities(Client):
             return {"state": "unavailable", "attributes": {}}
         state = self._latest(config, "state_topic", "value_template")
         attributes = json.loads(self._latest(config, "json_attributes_topic", "json_attributes_template") or "{}")
+        attributes |= {
+            key: config[key] for key in ("device_class", "state_class", "unit_of_measurement") if key in config
+        }
         if entity.startswith("event.") and state:
             state, attributes = str(len(self.all(config["state_topic"]))), json.loads(state)  # really it is a time
             assert attributes["event_type"] in config["event_types"]
@@ -52,4 +55,6 @@ class MqttEntities(Client):
     def _latest(self, config, topic, template):
         if (payload := dict(self.heard).get(config.get(topic))) is None:
             return ""
-        return render(config[template], value=payload.decode(), value_json=self.all(config[topic])[-1])
+        return render(
+            config.get(template, "{{ value }}"), value=payload.decode(), value_json=self.all(config[topic])[-1]
+        )
