@@ -28,7 +28,7 @@ class Forest:
         *,
         trees: int = 10,
         depth: int = 8,
-        tries: int = 9,
+        tries: int = 16,
         least_gain: float = 0.5,  # labels' worth of Gini impurity that a split must remove
         chance_gain: float = 0.4,  # labels' worth that a useless column gains too
         parent: float = 1.5,

@@ -83,6 +83,15 @@ def test_a_swap_is_proved_at_the_second_sure_mistake_each_way_and_a_block_never_
     assert not any(block.swapped(sure[0], 1, number, density=0.1) for number in range(100))
 
 
+def test_the_mistakes_of_a_hard_task_are_no_swap(draw):
+    """The learner is sure, and wrong in two of five rounds. Without `excuse` there are about 20 swaps."""
+    detector, labels = SwapDetector("abcd"), draw.integers(4, size=400).tolist()
+    said = [y if draw.random() < 0.6 else (y + draw.integers(1, 4)) % 4 for y in labels]
+    rounds = enumerate(zip((0.05 + 0.8 * np.eye(4)[said]).tolist(), labels, strict=True))
+    kept_from = [since for number, (probs, y) in rounds for _, since in detector.swapped(probs, y, number, 0.02)]
+    assert max(kept_from, default=0) < 15  # before that, its usual mistakes are not known
+
+
 def test_the_rules_are_weighed_by_hedge_with_fading_losses():
     said = [[1.0, 0.0], [0.5, 0.5], [0.0, 1.0]]  # whose Brier losses are 0, 0.5 and 2
     odds = [math.exp(-0.5 * (1 + 0.9) * loss) for loss in (0, 0.5, 2)]
