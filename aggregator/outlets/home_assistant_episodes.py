@@ -54,7 +54,12 @@ def _of_cycles(topic: str) -> Iterator[Entity]:
     for id, name, value, more in [
         ("time_left", "Time left", "value_json.minutes_left", minutes),
         ("cycles", "Cycles", "value_json.count", {"state_class": "total_increasing", "icon": "mdi:counter"}),
-        ("last_length", "Last cycle", "(value_json.last.seconds / 60) | round | int if value_json.last else none", minutes),
+        (
+            "last_length",
+            "Last cycle",
+            "(value_json.last.seconds / 60) | round | int if value_json.last else none",
+            minutes,
+        ),
         ("last_energy", "Last cycle's energy", "value_json.last.energy if value_json.last else none", kwh),
     ]:
         yield "sensor", id, {"name": name, "state_topic": topic, "value_template": f"{{{{ {value} }}}}", **more}

@@ -26,7 +26,7 @@ RUN_TOGETHER = 256  # writes, while the processor still has SQLite in its cache
 class State(Enum):
     WRITING = auto()
     FAILING = auto()  # a write has failed, and no durable one has succeeded since
-    READ_ONLY = auto()  # the connection cannot write; the next durable write opens another
+    READ_ONLY = auto()  # the connection cannot write; the next write opens another
     DAMAGED = auto()  # the program must end
     CLOSED = auto()
 
@@ -115,9 +115,7 @@ class Database:
     def durably(self, *, precious: bool = False) -> Iterator[None]:
         """All of the writes inside, or none. A `precious` write is counted, and soon followed by a good copy."""
         with self._turn:
-            if self.state is State.READ_ONLY:
-                self._db.close()
-                self._open()
+            self._reopen_if_read_only()
             self.flush()  # the level of syncing cannot change inside a transaction
             try:
                 self._in_durably = True
@@ -176,7 +174,14 @@ class Database:
             self._fail(error)
             self._on("refused")
 
+    def _reopen_if_read_only(self) -> None:
+        if self.state is State.READ_ONLY:
+            self._db.close()
+            self._open()
+
     def _run_waiting(self) -> None:
+        if self._waiting and not self._in_durably:
+            self._reopen_if_read_only()
         try:
             while self._waiting:
                 statement = self._waiting.popleft()

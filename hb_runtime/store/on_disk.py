@@ -47,7 +47,7 @@ class OnDisk:
         self._good, self._confirmed = beside(path, ".good"), beside(path, ".confirmed")
         self._lock: sqlite3.Connection | None = None
         self._alarm = ExitStack()
-        self._checked = self._misread = False
+        self._checked = self._readable = self._misread = False
         self._damage: Damaged | None = None  # found while making a good copy
         self._copy_wanted = False
         self._copy_due, self._copy_in = 0.0, COPY_INTERVAL[0]
@@ -82,7 +82,8 @@ class OnDisk:
 
     def open_for_reading(self) -> sqlite3.Connection:
         with suppress(OSError, sqlite3.Error):
-            if not self._misread and (self._checked or checks.is_sound(self.path, self._migrations)):
+            if not self._misread and (self._checked or self._readable or checks.is_sound(self.path, self._migrations)):
+                self._readable = True
                 return copies.read_current(self.path, self._migrations)
         # Whoever has gone on from nothing must not write into a file that holds something.
         self._misread = os.access(self.path, os.F_OK)

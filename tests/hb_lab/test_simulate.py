@@ -34,6 +34,12 @@ def test_an_agent_that_is_suspended_while_its_rule_hangs_does_not_vote_late():
     assert outcome.failure is None and story.index("hall has a rule that hangs") < story.index("hall is suspended")
 
 
+@pytest.mark.parametrize(("seed", "program"), [(358, "desk"), (679, "gateway"), (714, "gateway")])
+def test_a_start_on_a_full_disk_loses_nothing_once_there_is_room_and_confirms_nothing_before(seed, program):
+    outcome = simulate(seed)
+    assert outcome.failure is None and f"{program} has a full disk" in "\n".join(outcome.story)
+
+
 def test_an_agent_keeps_the_labels_that_went_with_the_second_of_two_restores():
     outcomes = map(simulate, range(SEEDS))
     twice = next(each for each in outcomes if sum("gateway is restored" in line for line in each.story) > 1)

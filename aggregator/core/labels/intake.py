@@ -20,7 +20,7 @@ from protocol.public import Answer, BadAnswer, Receipt, Refusal
 
 from .answers import AnswerResolver, Wait
 from .delivery import LabelDelivery
-from .log import Commit, Placement
+from .log import Commit, Placement, or_not_stored
 from .spans import Spans
 
 REST = 0.02  # seconds between the commits of a long span, for other work
@@ -58,6 +58,9 @@ class AnswerIntake:
         """If the answer must wait for a round, give it again once that round is `decided`."""
         try:
             if answer.id is not None and (receipt := self._context.store.receipt(answer.fingerprint)):
+                if self._context.store.fault:  # a crash may have left its label written, but not synced
+                    with or_not_stored(), self._context.store.durably():
+                        pass
                 self._confirm(receipt)
                 return None
             if answer.alarm and not self._alarm:

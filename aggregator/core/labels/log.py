@@ -6,6 +6,7 @@ with the last, and if it is cut short, sending it again does the rest.
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from aggregator.core.context import Context
@@ -51,6 +52,14 @@ class Committed:
     revived: int = 0  # rounds of a span whose label had been withdrawn
 
 
+@contextmanager
+def or_not_stored() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadMessage("not-stored", f"the answer was not stored, so send it again later: {error}") from error
+
+
 class Commit:
     """Stores one answer. Call `work` until it returns true."""
 
@@ -64,17 +73,14 @@ class Commit:
         """One transaction. Returns whether all is now on the disk. Raises BadMessage if it cannot be written."""
         context, answer = self._context, self.answer
         self._count, pause_at = context.labels, context.clock() + SLICE
-        try:
-            with context.store.durably(precious=True):
-                if answer.id not in (None, answer.of) and not self._is_begun:
-                    context.store.free_answer_id(str(answer.id))
-                self._is_begun, least_left = True, len(self._todo) - TOGETHER
-                while self._todo and (len(self._todo) > least_left or context.clock() < pause_at):
-                    self._label(self._todo.popleft())
-                if not self._todo:
-                    self._finish(open_questions)
-        except OSError as error:
-            raise BadMessage("not-stored", f"the answer was not stored, so send it again later: {error}") from error
+        with or_not_stored(), context.store.durably(precious=True):
+            if answer.id not in (None, answer.of) and not self._is_begun:
+                context.store.free_answer_id(str(answer.id))
+            self._is_begun, least_left = True, len(self._todo) - TOGETHER
+            while self._todo and (len(self._todo) > least_left or context.clock() < pause_at):
+                self._label(self._todo.popleft())
+            if not self._todo:
+                self._finish(open_questions)
         context.labels = self._count
         return not self._todo
 
