@@ -306,6 +306,10 @@ def test_a_limit_on_misses_is_the_reason_for_an_early_call(site):
     site.agent(agent("bearing", "shake", "heat"))
     press = Press(site, ["shake", "heat"])
     press.teach(40)
+    for shake in range(200, 260):  # from a fine press to a worn one
+        site.publish("shake", shake / 10)
+        site.run(5)
+        site.trigger()
     early = [each for each in site.all("decision") if each["class"] == "worn" and 0 < each["confidence"] < 0.5]
     assert early and all(each["reason"].startswith("called early") for each in early)
 

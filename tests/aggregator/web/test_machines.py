@@ -57,6 +57,7 @@ def test_the_worst_machine_comes_first_and_its_alarm_is_dealt_with(page, serve, 
     tap(page, "#shelve", "Shelve")
     settled(page, "Shelved")
     assert client.all("hb/office/answer")[-1]["for"] == "1h"
+    expect(page.get_by_role("button", name="Unshelve")).to_be_visible()
     tap(page, "#machine", "It was repaired")
     settled(page, "Noted as repaired")
     assert not served.ask("/api/tasks/office").json["alarm"]["active"]
