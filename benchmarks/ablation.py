@@ -2,7 +2,7 @@
 
     python benchmarks/ablation.py JOBS STREAMS
 
-The folders are those of jobs.py and accuracy.py. docs/learner.md has the results.
+The folders are those of jobs.py and accuracy.py. docs/accuracy.md has the results.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The JSON API, as docs/web.md describes it."""
+"""The JSON API, as docs/topics.md describes it."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

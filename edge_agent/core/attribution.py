@@ -1,4 +1,4 @@
-"""Which sensors made a learner say what it said. docs/web.md explains the method.
+"""Which sensors made a learner say what it said. docs/learner.md explains the method.
 
 A sensor's credit for class y in a round is its Shapley value, sampled as by Strumbelj and Kononenko (2014). Start from
 a stored round in which the learner says another class, and take the sensors over from this round one by one, in a

@@ -1,4 +1,4 @@
-"""The learners of the presets `home`, `room` and `appliance`. docs/episodes.md explains them."""
+"""The learners of the presets `home`, `room` and `appliance`. docs/learner.md explains them."""
 
 from .appliance import Appliance
 from .home import Home

@@ -1,4 +1,4 @@
-"""The page under a sub-path of a real nginx, set up as docs/web.md says."""
+"""The page under a sub-path of a real nginx, set up as docs/security.md says."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from tests.support.pages import labels_of, settled, tap
 from tests.support.ports import free_port
 from tests.support.waiting import wait_until
 
-DOC = Path(__file__).parents[3] / "docs" / "web.md"
+DOC = Path(__file__).parents[3] / "docs" / "security.md"
 TOKEN = "correct-horse-battery"
 TEMPORARY = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
 
