@@ -3,8 +3,8 @@
 A new kind is one file and one line in KINDS. It imports its library only when its input is made, by `require`.
 """
 
-import importlib
 import json
+import pkgutil
 import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ def parse_sensor(table: object, folder: Path) -> SensorConfig:
         raise ValueError('expected a table, such as { mqtt = "zigbee2mqtt/desk", field = "co2" }')
     kinds = [kind for kind in KINDS if kind in table]
     if not kinds:
-        known = _keys_of_any_kind()
+        known = {key for kind in KINDS for key in _input_class(kind).OPTIONS.__struct_fields__}
         stray = next((key for key in table if key not in known), "")
         problem = f'unknown key "{stray}"' if stray else "no key says where its values come from"
         raise ValueError(f"{problem}; {suggest(stray, KINDS)}")
@@ -92,8 +92,8 @@ class Inputs:
         source = config.kind, config.options.source
         if source not in self._by_source:
             with inside(config.kind):
-                new = self._by_source[source] = _input_class(config.kind)(config.options, self._folder, self._env)
-                new.use(self._home_assistant)
+                kind = _input_class(config.kind)
+                self._by_source[source] = kind(config.options, self._folder, self._env, self._home_assistant)
         sensor = Sensor(name, config.options.features, config.fingerprint)
         self._by_source[source].add(sensor, config.options)
         return sensor
@@ -107,10 +107,5 @@ class Inputs:
 
 
 def _input_class(kind: str) -> type[Input[Any]]:
-    module, _, name = KINDS[kind].partition(":")
-    found: type[Input[Any]] = getattr(importlib.import_module(module, __name__), name)
+    found: type[Input[Any]] = pkgutil.resolve_name(__name__ + KINDS[kind])
     return found
-
-
-def _keys_of_any_kind() -> set[str]:
-    return {key for kind in KINDS for key in _input_class(kind).OPTIONS.__struct_fields__}

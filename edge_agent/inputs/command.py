@@ -7,17 +7,16 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
-from hb_runtime.environment import Environment
 from protocol import limits
 from protocol.durations import Duration
 
-from .base import NoValue
 from .polled import PolledInput, TextOptions
+from .selection import NoValue
 
 EVERY = 10.0  # seconds; starting a process costs milliseconds
 TIMEOUT = 5.0  # seconds
@@ -26,12 +25,9 @@ TIMEOUT = 5.0  # seconds
 class CommandOptions(TextOptions, kw_only=True, frozen=True):
     """Holds the keys of a `command` sensor."""
 
+    SOURCE = ("command", "timeout")
     command: tuple[str, ...] | str  # text is let in only to be refused with the way out
     timeout: Duration | None = None
-
-    @property
-    def source(self) -> Hashable:
-        return self.command, self.timeout
 
     @property
     def usual_interval(self) -> float:
@@ -50,9 +46,9 @@ class CommandInput(PolledInput[CommandOptions]):
 
     OPTIONS = CommandOptions
 
-    def __init__(self, options: CommandOptions, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
-        self._program = options.command[0]
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._program = self._options.command[0]
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = threading.Lock()  # so that `stop` cannot miss a process that is just being started
 

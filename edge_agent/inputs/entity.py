@@ -5,10 +5,11 @@ from pathlib import Path
 
 from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
-from hb_runtime.config_file import SettingError, inside
-from hb_runtime.home_assistant.server import NO_TABLE, Server, State, check_entity
+from hb_runtime.config_file import inside
+from hb_runtime.home_assistant.server import NO_TABLE, State, check_entity
 
-from .base import Input, MeasuredOptions, NoValue, log_failure
+from .base import Input, MeasuredOptions, log_failure
+from .selection import NoValue
 
 
 class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
@@ -21,32 +22,22 @@ class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
         return replace(super().features, vouched_for=True)
 
     def check(self, folder: Path) -> None:
-        if self.key is not None:
-            raise SettingError("key", "is for messages about parts, and an entity has one state; leave it out")
+        self.refuse("key", why="is for messages about parts, and an entity has one state; leave it out")
         super().check(folder)
         with inside("entity"):
             check_entity(self.entity)
 
     def said(self, state: State) -> object:
         """What the sensor's value is picked from."""
-        picks = self.field is not None or self.query is not None
-        return state.attributes if picks and state.state != "unavailable" else state.state
-
-    def select(self, document: object) -> object:
-        return super().select(self.said(document) if isinstance(document, State) else document)
-
-    def unit_in(self, document: object) -> tuple[str, str]:
-        """A user may change an entity's unit, as from W to kW."""
-        if not isinstance(document, State) or self.pattern is not None:
-            return "", ""
-        if self.said(document) is document.attributes:
-            return super().unit_in(document.attributes)
-        return str(document.attributes.get("unit_of_measurement", "")), str(document.attributes.get("device_class", ""))
+        return state.attributes if self.picks and state.state != "unavailable" else state.state
 
     def feed_state(self, sensor: Sensor, state: State, now: float, *, retained: bool = False) -> None:
         """Home Assistant always gives the whole state, so what that lacks is missing."""
+        unit, about = None, state.attributes
+        if not self.picks and self.pattern is None:  # a user may change an entity's unit, as from W to kW
+            unit = str(about.get("unit_of_measurement", "")), str(about.get("device_class", ""))
         try:
-            self.feed(sensor, state, now, retained=retained)
+            self.feed(sensor, self.said(state), now, retained=retained, unit=unit)
         except NoValue as error:
             sensor.report(None, now, retained=retained, problem=str(error))
 
@@ -56,12 +47,12 @@ class EntityInput(Input[EntityOptions]):
 
     OPTIONS = EntityOptions
 
-    def use(self, server: Server | None) -> None:
+    def __post_init__(self) -> None:
         from hb_runtime.home_assistant.link import HomeAssistantLink
 
-        if server is None:
+        if self._home_assistant is None:
             raise ValueError(NO_TABLE)
-        self._link = HomeAssistantLink(server)
+        self._link = HomeAssistantLink(self._home_assistant)
         self._entities: dict[Sensor, str] = {}
 
     def add(self, sensor: Sensor, options: EntityOptions) -> None:

@@ -1,17 +1,16 @@
 """A value in a file: sysfs, hwmon, IIO, 1-wire, or one that another program writes."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
-from hb_runtime.environment import Environment
 from hb_runtime.readings.payloads import as_value
 
 from . import paths
-from .base import NoValue
 from .onewire import Thermometer, is_thermometer
 from .polled import PolledInput, TextOptions
+from .selection import NoValue
 
 _IIO_RAW = re.compile(r"(in_([a-z]+).*)_raw")
 
@@ -19,12 +18,9 @@ _IIO_RAW = re.compile(r"(in_([a-z]+).*)_raw")
 class FileOptions(TextOptions, kw_only=True, frozen=True):
     """Holds the keys of a `file` sensor."""
 
+    SOURCE = ("file", "device")
     file: str
     device: str | None = None
-
-    @property
-    def source(self) -> Hashable:
-        return self.file, self.device
 
     @property
     def usual_interval(self) -> float:
@@ -41,8 +37,8 @@ class FileInput(PolledInput[FileOptions]):
 
     OPTIONS = FileOptions
 
-    def __init__(self, options: FileOptions, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._thermometer = Thermometer()
 
     def read(self, wanted: Sequence[FileOptions]) -> object:

@@ -12,10 +12,9 @@ from hb_runtime.config_file import SettingError
 from hb_runtime.devices import modbus
 from hb_runtime.devices.modbus import Address, Connection, NumberType, Refused, Register, Table, UnitId, WordOrder
 from hb_runtime.devices.serial_port import Baud
-from hb_runtime.environment import Environment
 from protocol.durations import Duration
 
-from .device import DeviceInput, DeviceOptions, Unavailable, merged
+from .device import DeviceInput, DeviceOptions, Unavailable
 
 GAP = 8  # unwanted registers that are read along, which costs less than another request
 
@@ -31,6 +30,7 @@ class Span(NamedTuple):
 class ModbusOptions(DeviceOptions, kw_only=True, frozen=True):
     """Holds the keys of a `modbus` sensor."""
 
+    SOURCE = ("address",)
     modbus: str
     register: Register
     type: NumberType | None = None
@@ -44,7 +44,7 @@ class ModbusOptions(DeviceOptions, kw_only=True, frozen=True):
     timeout: Duration | None = None
 
     @property
-    def source(self) -> Hashable:
+    def address(self) -> Address:
         return Address.parse(self.modbus)
 
     @property
@@ -58,7 +58,7 @@ class ModbusOptions(DeviceOptions, kw_only=True, frozen=True):
 
     def check(self, folder: Path) -> None:
         super().check(folder)
-        Address.parse(self.modbus).check_line(self.baud, self.framing)
+        self.address.check_line(self.baud, self.framing)
         if self.span.first < 0 or self.span.end > modbus.REGISTERS:
             raise SettingError("register", f"is outside the table, which has {modbus.REGISTERS} from {self.count_from}")
         if self.table in ("coil", "discrete") and (self.type or self.bit is not None):
@@ -66,9 +66,8 @@ class ModbusOptions(DeviceOptions, kw_only=True, frozen=True):
         bits = 0 if "float" in (self.type or "") else 16 * (self.span.end - self.span.first)
         if self.bit is not None and self.bit >= bits:
             raise SettingError("bit", f"a {self.type or 'uint16'} has no such bit; the lowest of a whole number is 0")
-        for key in ("field", "query", "pattern", "unique", "waveform"):
-            if getattr(self, key) is not None:
-                raise SettingError(key, "does not apply to a register, which holds one number; leave the key out")
+        why = "does not apply to a register, which holds one number; leave the key out"
+        self.refuse("field", "query", "pattern", "unique", "waveform", why=why)
 
     def number_in(self, words: Sequence[int]) -> float:
         number = modbus.decode(words, self.type or "uint16", self.word_order)
@@ -84,16 +83,15 @@ class ModbusInput(DeviceInput[ModbusOptions]):
     """Reads the registers of all the sensors at one address, over one connection and in few requests."""
 
     OPTIONS = ModbusOptions
+    SHARED = ("baud", "framing", "timeout")
 
-    def __init__(self, options: ModbusOptions, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
-        self._connection = _connection_of(options)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._refused: set[tuple[int, Span]] = set()  # blocks that a unit will not give at once
 
     def add(self, sensor: Sensor, options: ModbusOptions) -> None:
         super().add(sensor, options)
-        self._options = merged(self._options, options, "baud", "framing", "timeout")
-        self._connection = _connection_of(self._options)
+        self._connection = Connection(options.address, self._options.baud, self._options.framing, self._options.timeout)
 
     def read(self, wanted: Sequence[ModbusOptions]) -> list[object]:
         found: Words = {}
@@ -121,10 +119,6 @@ class ModbusInput(DeviceInput[ModbusOptions]):
                 self._refused.add((unit, whole))
         half = len(spans) // 2
         return self._read_block(unit, spans[:half]) | self._read_block(unit, spans[half:])
-
-
-def _connection_of(options: ModbusOptions) -> Connection:
-    return Connection(Address.parse(options.modbus), options.baud, options.framing, options.timeout)
 
 
 def _neighbours(spans: Sequence[Span]) -> Iterator[list[Span]]:

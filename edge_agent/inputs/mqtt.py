@@ -1,22 +1,21 @@
 """Values that other devices publish: the latest one, or with `key`, the one measured on a given part."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError, inside
-from hb_runtime.environment import Environment
 from hb_runtime.readings.availability import availability_topics, says_online
 from hb_runtime.readings.health import FAILURES
 from hb_runtime.readings.payloads import pick
 from protocol.documents import Payload, as_key
 from protocol.topics import check_filter
 
-from .base import Input, MeasuredOptions, NoValue, contents, log_failure
-from .selection import Absent
+from .base import Input, MeasuredOptions, log_failure
+from .selection import Absent, NoValue, contents
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +55,7 @@ class Subscriber:
                 self._stray = (document,)
                 return ""
             self._heard = True
-            options.feed(self.sensor, payload, now, key=options.key_in(payload), retained=retained)
+            options.feed(self.sensor, payload, now, retained=retained)
             self._comebacks += self._was_absent
             self._had_value, self._was_absent = True, False
             if not self.sensor.problem:
@@ -94,8 +93,7 @@ class MqttInput(Input[MqttOptions]):
 
     OPTIONS = MqttOptions
 
-    def __init__(self, options: MqttOptions, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
+    def __post_init__(self) -> None:
         self._by_topic: dict[str, list[Subscriber]] = {}
         self._by_availability: dict[str, list[Sensor]] = {}
 
@@ -106,10 +104,7 @@ class MqttInput(Input[MqttOptions]):
                 self._by_availability.setdefault(topic, []).append(sensor)
 
     def start(self) -> None:
-        self.routes = {
-            topic: partial(_receive, self._by_topic.get(topic, ()), self._by_availability.get(topic, ()))
-            for topic in (*self._by_topic, *self._by_availability)
-        }
+        self.routes = {topic: partial(self._receive, topic) for topic in (*self._by_topic, *self._by_availability)}
 
     def connected(self, now: float) -> None:
         self._listen(True, now)
@@ -122,20 +117,12 @@ class MqttInput(Input[MqttOptions]):
             for subscriber in subscribers:
                 subscriber.sensor.listen(listening, now)
 
-
-def _receive(
-    subscribers: Sequence[Subscriber],
-    of_device: Sequence[Sensor],
-    topic: str,
-    payload: bytes,
-    retained: bool,
-    now: float,
-) -> None:
-    for sensor in of_device:
-        sensor.available(topic, says_online(payload), now)
-    message = Payload(payload)
-    for problem in {subscriber.receive(message, retained, now) for subscriber in subscribers} - {""}:
-        log.warning("dropped a message on %r: %s", topic, problem)
+    def _receive(self, route: str, topic: str, payload: bytes, retained: bool, now: float) -> None:
+        for sensor in self._by_availability.get(route, ()):
+            sensor.available(topic, says_online(payload), now)
+        message = Payload(payload)
+        for problem in {each.receive(message, retained, now) for each in self._by_topic.get(route, ())} - {""}:
+            log.warning("dropped a message on %r: %s", topic, problem)
 
 
 def _wanted(match: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:

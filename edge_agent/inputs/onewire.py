@@ -1,15 +1,14 @@
 """1-wire thermometers such as the DS18B20, with their checksum and their false readings."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
-from hb_runtime.environment import Environment
 
 from . import paths
-from .base import NoValue
 from .polled import PolledInput, PolledOptions
+from .selection import NoValue
 
 DEVICES = Path("/sys/bus/w1/devices")
 
@@ -56,11 +55,8 @@ class Thermometer:
 class OneWireOptions(PolledOptions, kw_only=True, frozen=True):
     """Holds the keys of a `onewire` sensor."""
 
+    SOURCE = ("onewire",)
     onewire: str
-
-    @property
-    def source(self) -> Hashable:
-        return self.onewire
 
     @property
     def usual_interval(self) -> float:
@@ -77,8 +73,8 @@ class OneWireInput(PolledInput[OneWireOptions]):
 
     OPTIONS = OneWireOptions
 
-    def __init__(self, options: OneWireOptions, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._thermometer = Thermometer()
 
     def read(self, wanted: Sequence[OneWireOptions]) -> object:

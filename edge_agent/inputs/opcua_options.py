@@ -1,7 +1,6 @@
 """The keys of an `opcua` sensor."""
 
 import re
-from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -32,6 +31,7 @@ class Security(Struct, frozen=True, forbid_unknown_fields=True):
 class OpcUaOptions(DeviceOptions, kw_only=True, frozen=True):
     """Holds the keys of an `opcua` sensor."""
 
+    SOURCE = ("url",)
     opcua: str
     node: str
     login: Login | None = None
@@ -47,10 +47,6 @@ class OpcUaOptions(DeviceOptions, kw_only=True, frozen=True):
             if url.scheme == "opc.tcp" and url.hostname and "@" not in url.netloc:
                 return (url if url.port else url._replace(netloc=f"{url.netloc}:{PORT}")).geturl()
         raise SettingError("opcua", 'not an address; write "opc.tcp://plc:4840", with any user and password in login')
-
-    @property
-    def source(self) -> Hashable:
-        return self.url
 
     def check(self, folder: Path) -> None:
         super().check(folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from protocol import limits
 
-from .base import NoValue
+from .selection import NoValue
 
 
 def find(pattern: str, folder: Path, device: str | None = None) -> Path:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +10,12 @@ from typing import TypeVar
 from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError
-from hb_runtime.environment import Environment
 from protocol.documents import Payload
 from protocol.durations import Duration
 
-from .base import Input, MeasuredOptions, NoValue
+from .background import BackgroundInput
+from .base import MeasuredOptions
+from .selection import NoValue
 
 log = logging.getLogger(__name__)
 
@@ -52,13 +52,10 @@ class PolledOptions(MeasuredOptions, kw_only=True, frozen=True):
 class TextOptions(PolledOptions, kw_only=True, frozen=True):
     """Holds the keys of the kinds that read text, and picks a sensor's value from that text."""
 
-    def value_in(self, document: object) -> object:
-        data = document.data if isinstance(document, Payload) else document
-        if not isinstance(data, bytes):
-            return super().value_in(document)
-        if self.when_absent is None and not data.strip(b"\0 \t\r\n"):
+    def _value_in(self, document: object) -> object:
+        if isinstance(document, Payload) and self.when_absent is None and not document.data.strip(b"\0 \t\r\n"):
             raise NoValue("there was nothing to read")
-        raw = super().value_in(document)
+        raw = super()._value_in(document)
         if isinstance(raw, str) and "\n" in raw and self.field is None:
             raise NoValue(f"there are several lines, so pick the value with pattern: {raw!r:.80}")
         return raw
@@ -67,34 +64,28 @@ class TextOptions(PolledOptions, kw_only=True, frozen=True):
 PolledT = TypeVar("PolledT", bound=PolledOptions)
 
 
-class PolledInput(Input[PolledT]):
-    """Reads its source once for all the sensors that are due. It does so away from the loop, so it delays no vote."""
+class PolledInput(BackgroundInput[PolledT]):
+    """Reads its source once for all the sensors that are due."""
 
-    def __init__(self, options: PolledT, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
-        self._sensors: dict[Sensor, PolledT] = {}
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._due: dict[Sensor, float] = {}
         self._reading_since: float | None = None
-        self._stopped = threading.Event()
 
     def read(self, wanted: Sequence[PolledT]) -> object:
-        """A document in which each of `wanted` finds its value, by `value_in`. It may block, and raise anything."""
+        """A document in which each of `wanted` finds its value. It may block, and raise anything."""
         raise NotImplementedError
 
     def add(self, sensor: Sensor, options: PolledT) -> None:
-        self._sensors[sensor], self._due[sensor] = options, -math.inf
-        sensor.explain = self._explain
+        super().add(sensor, options)
+        self._due[sensor], sensor.explain = -math.inf, self._explain
 
     def start(self) -> None:
         for sensor in self._sensors:
             sensor.listen(True, self._env.now())
-        self._env.repeat(self._poll, self._stopped)
+        super().start()
 
-    def stop(self, now: float) -> None:
-        self._stopped.set()
-
-    def _poll(self) -> float:
-        """Returns the seconds until the next read."""
+    def step(self) -> float:
         began = self._reading_since = self._env.now()
         # Sensors that are nearly due come along, so that intervals such as 1 s and 5 s share their reads.
         horizon = max(began, min(self._due.values())) + min(each.interval for each in self._sensors.values()) / 2
@@ -117,7 +108,7 @@ class PolledInput(Input[PolledT]):
     def _feed(self, sensor: Sensor, options: PolledT, document: object) -> None:
         try:
             if options.key is None or document is not None:  # or else no part has been measured
-                options.feed(sensor, document, self._env.now(), key=options.key_in(document))
+                options.feed(sensor, document, self._env.now())
         except BaseException as error:
             self._fail([sensor], error)
 

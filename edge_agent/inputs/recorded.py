@@ -13,8 +13,9 @@ from hb_runtime.virtual_time import World
 from protocol.documents import Payload
 
 from . import Inputs, SensorConfig
-from .base import MeasuredOptions, NoValue
+from .base import MeasuredOptions
 from .mqtt import MqttOptions, Subscriber
+from .selection import NoValue
 
 # No live sensor has it, so a live agent takes over a recorded sensor's unit, and none of its old values.
 FINGERPRINT = -1
@@ -70,10 +71,9 @@ class _Feed:
     def __init__(self, sensor: Sensor, config: SensorConfig, live: MeasuredOptions, entity: str) -> None:
         self._sensor, self._live, self._inverted = sensor, live, is_inverted(config, entity)
         self._subscriber = Subscriber(sensor, live) if isinstance(live, MqttOptions) else None
-        raw, picks = saw_raw_values(config), live.field is not None or live.query is not None
-        self._bare = MeasuredOptions(
-            scale=live.scale if raw else 1.0, pattern=live.pattern if raw and not picks else None
-        )
+        raw = saw_raw_values(config)
+        pattern = live.pattern if raw and not live.picks else None
+        self._bare = MeasuredOptions(scale=live.scale if raw else 1.0, pattern=pattern)
 
     def take(self, state: str, now: float) -> None:
         try:
@@ -83,7 +83,7 @@ class _Feed:
                 self._subscriber.receive(Payload(state.encode()), False, now)
             else:
                 self._live.feed(self._sensor, state.encode(), now)
-        except NoValue as error:
+        except (NoValue, ValueError) as error:
             if not self._subscriber:  # on a topic, a message without the value leaves it as it was
                 self._sensor.report(None, now, problem=str(error))
 

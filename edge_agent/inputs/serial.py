@@ -1,8 +1,6 @@
 """The lines that a scale, a gauge or a microcontroller prints on a serial port."""
 
 import re
-import threading
-from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,12 +10,12 @@ from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError
 from hb_runtime.devices import DeviceDown, back_off, require
 from hb_runtime.devices.serial_port import Baud, check_framing, open_port
-from hb_runtime.environment import Environment
 from protocol import limits
 from protocol.documents import Payload
 
-from .base import Input, MeasuredOptions, NoValue
-from .device import mark_missing, merged
+from .background import BackgroundInput
+from .base import MeasuredOptions
+from .selection import NoValue
 
 MAX_AGE = 120.0  # seconds, unless the config says; a cable that is pulled shows only as silence
 QUIET = 0.2  # seconds without a byte, after which the next one begins a line
@@ -29,13 +27,10 @@ _LINE_END = re.compile(rb"[\r\n\x02\x03]")  # many scales put STX and ETX around
 class SerialOptions(MeasuredOptions, kw_only=True, frozen=True):
     """Holds the keys of a `serial` sensor."""
 
+    SOURCE = ("serial",)
     serial: str
     baud: Baud | None = None
     framing: str | None = None
-
-    @property
-    def source(self) -> Hashable:
-        return self.serial
 
     @property
     def features(self) -> FeatureSettings:
@@ -66,56 +61,43 @@ class Lines:
         return [line for line in lines if line.strip()]
 
 
-class SerialInput(Input[SerialOptions]):
-    """Listens to one port, away from the loop, and gives each line to all the sensors on it."""
+class SerialInput(BackgroundInput[SerialOptions]):
+    """Listens to one port, and gives each line to all the sensors on it."""
 
     OPTIONS = SerialOptions
+    SHARED = ("baud", "framing")
+    CLOSE_WAIT = 10 * QUIET  # so that the port is free for whoever opens it next
 
-    def __init__(self, options: SerialOptions, folder: Path, env: Environment) -> None:
-        super().__init__(options, folder, env)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         require("serial", "serial")
-        self._sensors: dict[Sensor, SerialOptions] = {}
         self._fed: set[Sensor] = set()
         self._port: Any = None
         self._lines, self._failures = Lines(), 0
-        self._stopped, self._in_use = threading.Event(), threading.Lock()
 
     def add(self, sensor: Sensor, options: SerialOptions) -> None:
-        self._options = merged(self._options, options, "baud", "framing")
-        self._sensors[sensor] = options
+        super().add(sensor, options)
         waiting = f"no whole line has come from {options.serial}; check baud and framing"
         sensor.explain = lambda now: "" if sensor in self._fed else waiting
 
-    def start(self) -> None:
-        self._env.cleanup.callback(self._finish)
-        self._env.repeat(self._listen, self._stopped)
-
-    def stop(self, now: float) -> None:
-        self._stopped.set()
-
-    def _listen(self) -> float:
-        """Returns the seconds until the next read."""
+    def step(self) -> float:
         try:
-            with self._in_use:
-                data = b"" if self._stopped.is_set() else self._read()
+            data = self._read()
         except DeviceDown as down:
             self._failures += 1
             for sensor in self._sensors:
                 sensor.listen(False, self._env.now())
-                sensor.problem = str(down) if self._failures > 1 else ""  # one line is enough
-            mark_missing(list(self._sensors), str(down), self._env.now())
+            self._mark_missing(list(self._sensors), str(down), again=self._failures > 1)
             return back_off(self._failures)
         self._failures = 0
         for line in self._lines.take(data):
             self._deliver(Payload(line))
         return REST
 
-    def _finish(self) -> None:
-        """Frees the port for whoever opens it next. A read takes no longer than QUIET."""
-        self._stopped.set()
-        with self._in_use:
-            if self._port:
-                self._port.close()
+    def close(self) -> None:
+        if port := self._port:
+            self._port = None
+            port.close()
 
     def _read(self) -> bytes:
         options = self._options
@@ -128,14 +110,13 @@ class SerialInput(Input[SerialOptions]):
         try:
             return bytes(self._port.read(self._port.in_waiting or 1))
         except OSError as error:
-            self._port.close()
-            self._port = None
+            self.close()
             raise DeviceDown(f"lost {options.serial}; check that the device is plugged in") from error
 
     def _deliver(self, line: Payload) -> None:
         for sensor, options in self._sensors.items():
             try:
-                options.feed(sensor, line, self._env.now(), key=options.key_in(line))
+                options.feed(sensor, line, self._env.now())
                 self._fed.add(sensor)
             except (NoValue, ValueError) as error:  # a device prints other lines too
                 if sensor not in self._fed:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_agent.inputs import onewire
-from edge_agent.inputs.base import NoValue
+from edge_agent.inputs.selection import NoValue
 from hb_runtime.environment import Environment
 from tests.support.sensors import open_sensors
 
