@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
+from urllib.parse import SplitResult, urlsplit
 
 import msgspec
 
@@ -109,6 +110,15 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word, choices, n=1):
         return f'did you mean "{close[0]}"?'
     return "choose from " + ", ".join(f'"{choice}"' for choice in choices)
+
+
+def split_url(text: str, *schemes: str) -> SplitResult | None:
+    """None unless it has one of these schemes, a host, no login, and a valid port if any."""
+    with suppress(ValueError):
+        url = urlsplit(text.strip())
+        if url.scheme in schemes and (url.hostname or "").encode("idna") and url.port != 0 and "@" not in url.netloc:
+            return url
+    return None
 
 
 def _explain(problem: str, kind: Any) -> str:

@@ -1,14 +1,12 @@
 """The keys of an `opcua` sensor."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from hb_runtime.config_file import SettingError
+from hb_runtime.config_file import SettingError, split_url
 from hb_runtime.mqtt.broker import Login
 from protocol.durations import Duration
 
@@ -42,10 +40,8 @@ class OpcUaOptions(DeviceOptions, kw_only=True, frozen=True):
     @property
     def url(self) -> str:
         """With its port. Raises ValueError."""
-        with suppress(ValueError):
-            url = urlsplit(self.opcua)
-            if url.scheme == "opc.tcp" and url.hostname and "@" not in url.netloc:
-                return (url if url.port else url._replace(netloc=f"{url.netloc}:{PORT}")).geturl()
+        if url := split_url(self.opcua, "opc.tcp"):
+            return (url if url.port else url._replace(netloc=f"{url.netloc}:{PORT}")).geturl()
         raise SettingError("opcua", 'not an address; write "opc.tcp://plc:4840", with any user and password in login')
 
     def check(self, folder: Path) -> None:

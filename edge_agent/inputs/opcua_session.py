@@ -17,7 +17,6 @@ from cryptography.hazmat.primitives import serialization
 
 from hb_runtime.config_file import SettingError, inside
 from hb_runtime.devices import DeviceDown
-from hb_runtime.mqtt.broker import secret
 
 from .device import Unavailable
 from .opcua_options import OpcUaOptions
@@ -62,9 +61,7 @@ class Session:
         self._loop: ThreadLoop | None = None  # it runs between reads too, to keep the session alive
         self._namespaces: list[str] = []
         self._most_nodes = 0  # in one request; 0 is no limit
-        if login := options.login:
-            with inside("login"):
-                self._password = secret(login.password_file, login.password_env, folder, "password")
+        self._password = options.login.password(folder) if options.login else None
         if security := options.security:
             with inside("security"):
                 self._own = _load("certificate", folder / security.certificate)

@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
-from urllib.parse import urlsplit
 
 from msgspec import Meta
 
-from ..config_file import SettingError
+from ..config_file import SettingError, split_url
 from . import DeviceDown, require
 from .serial_port import check_framing, open_port
 
@@ -66,12 +65,8 @@ class Address(NamedTuple):
         scheme, _, path = text.partition("://")
         if scheme == "rtu" and path and path.isprintable():
             return cls(scheme, path)
-        try:
-            url = urlsplit(text)
-            if url.scheme in ("tcp", "rtu+tcp") and url.hostname and not (url.path.strip("/") or url.query):
-                return cls(url.scheme, url.hostname, url.port or PORT)
-        except ValueError:
-            pass
+        if (url := split_url(text, "tcp", "rtu+tcp")) and not (url.path.strip("/") or url.query):
+            return cls(url.scheme, url.hostname or "", url.port or PORT)
         raise SettingError("modbus", 'not an address; write "tcp://plc:502", or "rtu:///dev/ttyUSB0" for a serial port')
 
     def check_line(self, baud: int | None, framing: str | None) -> None:
@@ -194,7 +189,7 @@ class Connection:
         client = ModbusTcpClient(place, port=port, framer=framer, timeout=self._timeout, retries=0)
         try:
             client.socket = socket.create_connection((place, port), self._timeout)
-        except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or error
+        except OSError as error:
+            cause = error.strerror or error
             raise DeviceDown(f"cannot reach {self.address}: {cause}; check the address, and that it is on") from error
         return client

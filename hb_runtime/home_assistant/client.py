@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Struct
 
 from .connection import Connection
-from .server import Server, Unavailable
+from .server import Unavailable
 
-ANSWER_TIMEOUT = 120.0  # seconds; the recorder on a small board is slow
 AT_ONCE = timedelta(hours=6)  # of one entity's history; a meter may have a row for each second
 
 
@@ -27,17 +26,8 @@ class Entity(Struct, frozen=True):
     device_ids: tuple[str, ...] = ()  # by which the integration knows its device
 
 
-class Client:
+class Client(Connection):
     """Asks Home Assistant and waits for each answer, so it does not belong on a program's loop. Raises Unavailable."""
-
-    def __init__(self, server: Server) -> None:
-        self._connection = Connection(server)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._connection.close()
 
     def entities(self) -> list[Entity]:
         """All of them, by id, with their states of this moment. One without an area is in its device's."""
@@ -85,9 +75,6 @@ class Client:
         return sorted(name for name in self.call("get_services").get("notify", ()) if name.startswith("mobile_app_"))
 
     def call(self, type: str, **fields: object) -> Any:
-        number = self._connection.send(type, **fields)
-        while (message := self._connection.receive(ANSWER_TIMEOUT)).id != number:
-            pass
-        if message.refusal:
+        if (message := self.ask(type, **fields)).refusal:
             raise Unavailable(f"Home Assistant refused {type}: {message.refusal}")
         return message.result

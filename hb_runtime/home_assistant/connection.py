@@ -2,10 +2,9 @@
 
 import itertools
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from websockets.exceptions import ConnectionClosed, InvalidHandshake, WebSocketException
@@ -14,6 +13,7 @@ from websockets.sync.client import connect
 from .server import Server, Unavailable
 
 LOGIN_TIMEOUT = 10.0  # seconds
+ANSWER_TIMEOUT = 120.0  # seconds; the recorder on a small board is slow
 LARGEST_MESSAGE = 2**27  # bytes; ten days of an entity that changes every second take a quarter of it
 
 _SILENT = logging.Logger("websockets", logging.CRITICAL + 1)  # its debug log would quote the token
@@ -41,10 +41,10 @@ class Message(msgspec.Struct):
 
 
 class Connection:
-    """Sends commands from any thread, and receives on one. It pings, so a dead link ends. Raises Unavailable."""
+    """Sends and receives on one thread, and any may close it. It pings, so a dead link ends. Raises Unavailable."""
 
     def __init__(self, server: Server) -> None:
-        self._server, self._ids, self._sending = server, itertools.count(1), threading.Lock()
+        self._server, self._ids = server, itertools.count(1)
         with self._explained():
             self._socket = connect(
                 server.socket_url,
@@ -63,23 +63,37 @@ class Connection:
 
     def send(self, type: str, **fields: object) -> int:
         """Returns the id that the command's result and events will have."""
-        with self._sending, self._explained():  # Home Assistant refuses an id that is lower than the last
-            number = next(self._ids)
-            self._socket.send(msgspec.json.encode({"id": number, "type": type, **fields}), text=True)
+        self._write(id=(number := next(self._ids)), type=type, **fields)
         return number
 
     def receive(self, timeout: float | None = None) -> Message:
         with self._explained():
             return msgspec.json.decode(self._socket.recv(timeout), type=Message)
 
+    def ask(self, type: str, **fields: object) -> Message:
+        """Wait for a command's result. Any events that come before it are dropped."""
+        number = self.send(type, **fields)
+        while (message := self.receive(ANSWER_TIMEOUT)).id != number:
+            pass
+        return message
+
     def close(self) -> None:
         self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _write(self, **message: object) -> None:
+        with self._explained():
+            self._socket.send(msgspec.json.encode(message), text=True)
 
     def _log_in(self) -> None:
         if self.receive(LOGIN_TIMEOUT).type != "auth_required":
             raise Unavailable(self._not_home_assistant)
-        with self._explained():
-            self._socket.send(msgspec.json.encode({"type": "auth", "access_token": self._server.token}), text=True)
+        self._write(type="auth", access_token=self._server.token)
         if self.receive(LOGIN_TIMEOUT).type != "auth_ok":
             way_out = "make a new long-lived access token in your profile, under Security"
             raise TokenRefused(f"Home Assistant at {self._server} refused the token; {way_out}")

@@ -3,9 +3,8 @@
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,6 @@ FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0  # seconds between attempts to connect; the
 WAIT_IF_REFUSED = 600.0  # Home Assistant raises a notice for each failed login, and may ban the address
 NOT_PUSHED = "the push service did not take it; see Home Assistant's log"
 
-Push = tuple[str, dict[str, Any], Callable[[str], None]]
 Listener = Callable[[dict[str, Any], str | None], None]
 """Takes an event's data, and the name of the user who caused it."""
 
@@ -42,7 +40,7 @@ def _log_in(server: Server) -> Connection:
 
 
 class HomeAssistantLink:
-    """Follows entities and events over one connection, which it keeps up. Every callback runs on its own thread."""
+    """Follows entities and events over one connection, which it keeps up. No callback runs on the loop."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -53,11 +51,11 @@ class HomeAssistantLink:
         self._subscribed: set[str] = set()
         self._listeners: dict[str, list[Listener]] = {}
         self._users: dict[str, str] = {}  # names, by id
-        self._pushes: deque[Push] = deque()
+        self._pusher: threading.Thread | None = None  # of the latest push
         self._states: dict[str, State] = {}
         self._connection: Connection | None = None
-        self._handlers: dict[int | None, Callable[[Message], None]] = {}  # by the id of their command
-        self._lock, self._stopped = threading.Lock(), threading.Event()
+        self._handlers: dict[int | None, Callable[[Message], None]] = {}  # by the id of their subscription
+        self._stopped = threading.Event()
 
     def watch(self, entity: str, watcher: Watcher) -> None:
         """Call this before `start`."""
@@ -90,57 +88,30 @@ class HomeAssistantLink:
         A notify action reports success even if the push service has turned it down, and only logs that. So pushes go
         one at a time, each between two looks at Home Assistant's log.
         """
-        with self._lock:
-            if not self._connection:
-                return
-            waiting = self._pushes
-            waiting.append((phone, notification, done))
-            is_first = len(waiting) == 1
-        if is_first:
-            self._push_first(waiting)
+        earlier = self._pusher
 
-    def _push_first(self, waiting: deque[Push]) -> None:
-        phone, notification, done = waiting[0]
+        def in_turn() -> None:
+            if earlier:
+                earlier.join()
+            if self._connection and not self.stopped:
+                with suppress(Unavailable), _log_in(self._server) as own:
+                    before = _push_failures(own)
+                    result = own.ask("call_service", domain="notify", service=phone, service_data=notification)
+                    done(result.refusal or ("" if _push_failures(own) <= before else NOT_PUSHED))
 
-        def send(before: Message) -> None:
-            then = partial(look_again, before)
-            self._ask(then, "call_service", domain="notify", service=phone, service_data=notification)
+        self._pusher = threading.Thread(target=in_turn, name="push", daemon=True)
+        self._pusher.start()
 
-        def look_again(before: Message, result: Message) -> None:
-            self._ask(partial(finish, before, result), "system_log/list")
-
-        def finish(before: Message, result: Message, after: Message) -> None:
-            with self._lock:
-                waiting.popleft()
-                has_more = bool(waiting)
-            done(result.refusal or ("" if _push_failures(after) <= _push_failures(before) else NOT_PUSHED))
-            if has_more:
-                self._push_first(waiting)
-
-        self._ask(send, "system_log/list")
-
-    def _ask(self, then: Callable[[Message], None], type: str, **fields: object) -> None:
-        def on_result(message: Message) -> None:
-            del self._handlers[message.id]
-            then(message)
-
-        with suppress(Unavailable):
-            self._send(on_result, type, **fields)
-
-    def _note_users(self, message: Message) -> None:
-        self._users = {user["id"]: user["name"] for user in message.result or ()}
-
-    def _send(self, handler: Callable[[Message], None], type: str, **fields: object) -> None:
-        with self._lock:  # so that the answer finds its handler
-            if self._connection:
-                self._handlers[self._connection.send(type, **fields)] = handler
+    def _subscribe(self, handler: Callable[[Message], None], to: str, **fields: object) -> None:
+        assert self._connection
+        self._handlers[self._connection.send(f"subscribe_{to}", **fields)] = handler
 
     def _keep_up(self) -> None:
         wait = FIRST_WAIT
         while not self._stopped.is_set():
             began = time.monotonic()
             try:
-                with closing(_log_in(self._server)) as connection:
+                with _log_in(self._server) as connection:
                     self._serve(connection)
             except Unavailable as error:
                 self._lose(str(error))
@@ -149,27 +120,24 @@ class HomeAssistantLink:
                 wait = min(2 * wait, LONGEST_WAIT)
 
     def _serve(self, connection: Connection) -> None:
-        with self._lock:
-            self._connection, self._handlers, self._pushes = connection, {}, deque()
+        self._connection, self._handlers = connection, {}
         log.info("connected to Home Assistant at %s", self._server)
+        if self._listeners:
+            self._users = {user["id"]: user["name"] for user in connection.ask("config/auth/list").result or ()}
         if self._watchers:  # an empty list would mean every entity
             self._subscribed = {*self._watchers, *self.renamed.values()}
-            self._send(self._on_registry, "subscribe_events", event_type="entity_registry_updated")
-            self._send(self._on_states, "subscribe_entities", entity_ids=sorted(self._subscribed))
+            self._subscribe(self._on_registry, "events", event_type="entity_registry_updated")
+            self._subscribe(self._on_states, "entities", entity_ids=sorted(self._subscribed))
         else:
             self.problem = ""
-        if self._listeners:
-            self._ask(self._note_users, "config/auth/list")
         for event_type in self._listeners:
-            self._send(partial(self._on_event, event_type), "subscribe_events", event_type=event_type)
+            self._subscribe(partial(self._on_event, event_type), "events", event_type=event_type)
         for callback in self.on_connect:
             callback()
         while not self._stopped.is_set():
             message = connection.receive()
-            with self._lock:
-                handler = self._handlers.get(message.id)
             try:
-                if handler:
+                if handler := self._handlers.get(message.id):
                     handler(message)
             except Unavailable:
                 raise
@@ -177,8 +145,7 @@ class HomeAssistantLink:
                 log.error("internal error, going on: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
 
     def _lose(self, problem: str) -> None:
-        with self._lock:
-            self._connection = None
+        self._connection = None
         if problem != self.problem and not self._stopped.is_set():
             log.warning("%s; trying again", problem)
             self.problem = problem
@@ -201,7 +168,7 @@ class HomeAssistantLink:
                 self.renamed[entity] = new
                 if new not in self._subscribed:
                     self._subscribed.add(new)
-                    self._send(self._on_states, "subscribe_entities", entity_ids=[new])
+                    self._subscribe(self._on_states, "entities", entity_ids=[new])
 
     def _on_states(self, message: Message) -> None:
         """An event adds ("a"), changes ("c") or removes ("r") entities. The first adds all that there are."""
@@ -236,6 +203,7 @@ class HomeAssistantLink:
                 watcher(state or self._states.get(self.renamed.get(watched, "")), is_copy)
 
 
-def _push_failures(log_entries: Message) -> set[float]:
+def _push_failures(connection: Connection) -> set[float]:
     """When each was last logged."""
-    return {each["timestamp"] for each in log_entries.result or () if each["name"].endswith("mobile_app.notify")}
+    entries = connection.ask("system_log/list").result or ()
+    return {each["timestamp"] for each in entries if each["name"].endswith("mobile_app.notify")}

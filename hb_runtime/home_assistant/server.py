@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from ..config_file import SettingError
-from ..mqtt.broker import secret
+from ..config_file import SettingError, split_url
+from ..mqtt.broker import Tls, secret
 
 EXAMPLE_URL = "http://homeassistant.local:8123"
 NO_TABLE = f'needs Home Assistant\'s address; write a table [home_assistant] with url = "{EXAMPLE_URL}" and token_file'
@@ -64,19 +64,12 @@ class ServerTable(Struct, frozen=True, forbid_unknown_fields=True):
     def locate(self, folder: Path) -> Server:
         """Raises SettingError, which never quotes the URL: it might hold a password."""
         url = self.url.strip().rstrip("/")
-        try:
-            parts = urlsplit(url)
-            scheme, host = _SOCKET_SCHEMES[parts.scheme], parts.hostname or ""
-            if not host.encode("idna") or parts.port == 0 or re.search(r"[@?#\s]", url):
-                raise ValueError
-        except (ValueError, KeyError):
-            raise SettingError("url", f'not an address; write it like "{EXAMPLE_URL}"') from None
-        if self.ca and scheme != "wss":
+        if not (parts := split_url(url, *_SOCKET_SCHEMES)) or re.search(r"[@?#\s]", url):
+            raise SettingError("url", f'not an address; write it like "{EXAMPLE_URL}"')
+        is_secure = _SOCKET_SCHEMES[parts.scheme] == "wss"
+        if self.ca and not is_secure:
             raise SettingError("ca", 'has no effect on an "http://" address; write "https://"')
-        try:
-            tls = ssl.create_default_context(cafile=folder / self.ca if self.ca else None) if scheme == "wss" else None
-        except OSError as error:
-            raise SettingError("ca", f"cannot be loaded ({error.strerror}); name a PEM file") from None
+        tls = Tls(self.ca).context(folder) if is_secure else None
         return Server(url, self._token(folder), tls)
 
     def _token(self, folder: Path) -> str:

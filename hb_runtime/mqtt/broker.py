@@ -5,11 +5,10 @@ import socket
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from ..config_file import SettingError, inside
+from ..config_file import SettingError, inside, split_url
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _STRICT_CHECKS = range(80, 95)  # OpenSSL's codes for what only VERIFY_X509_STRICT refuses
@@ -22,6 +21,10 @@ class Login(Struct, frozen=True, forbid_unknown_fields=True):
     password_file: str | None = None
     password_env: str | None = None
 
+    def password(self, folder: Path) -> str | None:
+        with inside("login"):
+            return secret(self.password_file, self.password_env, folder, "password")
+
 
 class Tls(Struct, frozen=True, forbid_unknown_fields=True):
     """The `[tls]` table of a config: the paths of PEM files."""
@@ -29,6 +32,20 @@ class Tls(Struct, frozen=True, forbid_unknown_fields=True):
     ca: str | None = None
     certificate: str | None = None
     key: str | None = None
+
+    def context(self, folder: Path) -> ssl.SSLContext:
+        key = "ca"
+        try:
+            context = ssl.create_default_context(cafile=folder / self.ca if self.ca else None)
+            key = "certificate"
+            if self.certificate:
+                context.load_cert_chain(folder / self.certificate, folder / self.key if self.key else None, password="")
+            elif self.key:
+                raise SettingError(key, "is missing; a key needs its certificate")
+        except OSError as error:
+            problem = f"cannot be loaded ({error.strerror}); name a PEM file with no passphrase"
+            raise SettingError(key, problem) from None
+        return context
 
 
 @dataclass(frozen=True)
@@ -51,19 +68,14 @@ def locate(url: str, login: Login | None = None, tls: Tls | None = None, folder:
     """Raises SettingError, which never quotes the URL: it might hold a password."""
     if "@" in url:
         raise SettingError("broker", "a login does not go in the URL; use [login] with username and password_file")
-    try:
-        parts = urlsplit(url.strip())
-        host, port = parts.hostname or "", parts.port or _PORTS[parts.scheme]
-        if parts.scheme not in _PORTS or not host.encode("idna") or parts.path.strip("/") or parts.query:
-            raise ValueError
-    except (ValueError, KeyError):
-        raise SettingError("broker", 'not an MQTT address; write "mqtt://host:1883" or "mqtts://host:8883"') from None
+    if not (parts := split_url(url, *_PORTS)) or parts.path.strip("/") or parts.query:
+        raise SettingError("broker", 'not an MQTT address; write "mqtt://host:1883" or "mqtts://host:8883"')
     if tls and parts.scheme != "mqtts":
         raise SettingError("tls", 'has no effect on an "mqtt://" broker; write "mqtts://"')
     with inside("tls"):
-        context = _context(tls or Tls(), folder) if parts.scheme == "mqtts" else None
-    with inside("login"):
-        return Broker(host, port, context, login.username if login else None, _password(login, folder))
+        context = (tls or Tls()).context(folder) if parts.scheme == "mqtts" else None
+    username, password = (login.username, login.password(folder)) if login else (None, None)
+    return Broker(parts.hostname or "", parts.port or _PORTS[parts.scheme], context, username, password)
 
 
 def explain(error: Exception, broker: Broker) -> str:
@@ -97,21 +109,3 @@ def secret(file: str | None, variable: str | None, folder: Path, key: str) -> st
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "not UTF-8"
         raise SettingError(f"{key}_file", f"cannot be read ({cause}); check the path and its owner") from None
-
-
-def _password(login: Login | None, folder: Path) -> str | None:
-    return secret(login.password_file, login.password_env, folder, "password") if login else None
-
-
-def _context(tls: Tls, folder: Path) -> ssl.SSLContext:
-    key = "ca"
-    try:
-        context = ssl.create_default_context(cafile=folder / tls.ca if tls.ca else None)
-        key = "certificate"
-        if tls.certificate:
-            context.load_cert_chain(folder / tls.certificate, folder / tls.key if tls.key else None, password="")
-        elif tls.key:
-            raise SettingError(key, "is missing; a key needs its certificate")
-    except OSError as error:
-        raise SettingError(key, f"cannot be loaded ({error.strerror}); name a PEM file with no passphrase") from None
-    return context
