@@ -1,7 +1,7 @@
 """`agent.toml`, as inert data: loading it starts no thread, opens no connection and runs none of the user's code."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from protocol.topics import DEFAULT_PREFIX, Topics, check_name, check_prefix
 from .core import Setup
 from .inputs import SensorConfig, parse_sensor
 from .learning.base import Feature
-from .learning.user_rules import RuleSettings, When, parse_rule, parse_when
+from .learning.user_rules import RuleSettings, parse_rule, parse_when
 from .store import path_of
 from .user_learner import find_learner
 
@@ -54,32 +54,17 @@ class AgentConfig:
     name: str
     task: str
     sensors: dict[str, SensorConfig]
-    features: tuple[Feature, ...]
     rules: dict[str, RuleSettings]
-    share_readings: bool
-    start_from: str | None = None
-    only_when: When | None = None
-    share_traces: bool = False
+    start_from: str | None
+    inert: Setup  # without the user's code
 
     def load_setup(self, folder: Path = Path()) -> Setup:
         """What the agent's core needs. This imports the user's rules from `folder`. Raises ValueError."""
-        names, rules = [feature.name for feature in self.features], {}
+        names, rules = [feature.name for feature in self.inert.features], {}
         for rule, settings in self.rules.items():
             with inside(f"rule.{rule}"):
                 rules[rule] = parse_rule(settings, names, partial(plugins.load, folder=folder))
-        of = {name + suffix: name for name, each in self.sensors.items() for suffix in each.options.features.ranges}
-        find = partial(find_learner, folder=folder)
-        traced = tuple(self.sensors) if self.share_traces else ()
-        return Setup(
-            self.name,
-            self.features,
-            rules,
-            self.share_readings,
-            find,
-            only_when=self.only_when,
-            sensor_of=of,
-            traced=traced,
-        )
+        return replace(self.inert, rules=rules, find_learner=partial(find_learner, folder=folder))
 
 
 @dataclass(frozen=True)
@@ -103,12 +88,11 @@ class Config:
         """The file that an agent's `start_from` means, or None if that agent is as new as this one. Raises BadInput."""
         like = agent.start_from or ""
         task, _, name = like.partition("/")
-        path = self.path.parent / like if like.endswith(".db") else path_of(self.state_dir, task, name or agent.name)
-        if (task, name or agent.name) == (agent.task, agent.name):
-            return None
-        if path.exists():
+        name = name or agent.name
+        path = self.path.parent / like if like.endswith(".db") else path_of(self.state_dir, task, name)
+        if path.exists() and (task, name) != (agent.task, agent.name):
             return path
-        if any((each.task, each.name) == (task, name or agent.name) for each in self.agents.values()):
+        if any((each.task, each.name) == (task, name) for each in self.agents.values()):
             return None
         way_out = 'name a task with an agent of this name, or "task/agent", or the .db file of an agent'
         raise BadInput(f"{self.path}: agent.{agent.name}.start_from: there is no {path}; {way_out}")
@@ -140,9 +124,7 @@ def parse(table: dict[str, Any], path: Path) -> Config:
                         if config.kind == "entity" and not server:
                             raise SettingError(f"sensor.{sensor}", NO_TABLE)
                     listed = f"{agent.task}/{name}" if many.is_many(template) and name == written else name
-                    if listed in agents or any(
-                        (each.task, each.name) == (agent.task, name) for each in agents.values()
-                    ):
+                    if listed in agents or (agent.task, name) in ((each.task, each.name) for each in agents.values()):
                         way_out = 'let the machines in "each" differ in their task or their name, as in task = "{name}"'
                         raise ValueError(f'the agent "{listed}" is there twice; {way_out}')
                     agents[listed] = agent
@@ -173,17 +155,10 @@ def parse_agent(name: str, raw: object, folder: Path) -> AgentConfig:
             parse_rule(rules[rule], names, partial(plugins.find, folder=folder))
     with inside("only_when"):
         only_when = None if table.only_when is None else parse_when(table.only_when, names)
-    return AgentConfig(
-        name,
-        table.task,
-        sensors,
-        features,
-        rules,
-        table.share_readings,
-        table.start_from,
-        only_when,
-        table.share_traces,
-    )
+    sensor_of = {own + suffix: own for own, each in sensors.items() for suffix in each.options.features.ranges}
+    traced = tuple(sensors) if table.share_traces else ()
+    inert = Setup(name, features, {}, table.share_readings, only_when=only_when, sensor_of=sensor_of, traced=traced)
+    return AgentConfig(name, table.task, sensors, rules, table.start_from, inert)
 
 
 def _features_of(sensors: dict[str, SensorConfig]) -> tuple[Feature, ...]:

@@ -25,7 +25,7 @@ PORT = 502
 TIMEOUT = 1.0  # seconds for an answer; a request is tried twice
 LATEST = 5  # timeouts for which a late RTU reply is waited for at most
 REGISTERS = 65_536  # in a table
-MOST_READ, MOST_WRITTEN = 125, 123  # registers in one request, by the protocol
+MOST_READ = 125  # registers in one request, by the protocol
 
 _FORMATS = dict(zip(get_args(NumberType), (">H", ">h", ">I", ">i", ">Q", ">q", ">f", ">d"), strict=True))
 _READS = {

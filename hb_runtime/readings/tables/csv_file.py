@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from hb_runtime.config_file import in_file, suggest
 from hb_runtime.errors import BadInput
+from hb_runtime.readings.payloads import fold
 from hb_runtime.readings.times import read_time
 
-from .csv_layout import Layout, Row, bare, find_layout, is_text, plain
+from .csv_layout import Layout, Row, bare, find_layout, is_text
 from .csv_text import encoding_of, lines
 from .form import AS_FOUND, Form
 
@@ -24,13 +24,7 @@ _TOTAL = re.compile(
     r"((grand )?totals?|sum(me)?|gesamt|average|avg|mean|median|m(in|ax)(imum)?|count|std\.?( ?d?ev\w*\.?)?):?", re.I
 )
 
-
-class Place(NamedTuple):
-    """A cell, and where in the file it is."""
-
-    line: int
-    column: int
-    cell: str
+Place = tuple[int, int, str]  # a cell, after its line and its column
 
 
 def open_table(path: Path, having: Iterable[str] = (), form: Form = AS_FOUND) -> "CsvTable":
@@ -70,7 +64,7 @@ class CsvTable:
         """An error about one cell, to be raised."""
         return BadInput(f'{self.path}: line {line}, column "{self.columns[column]}": {problem}')
 
-    def times(self, cells: Sequence[tuple[int, int, str]]) -> list[float]:
+    def times(self, cells: Sequence[Place]) -> list[float]:
         """The Unix time in each Place. Day and month are told apart by all the cells together."""
         order = self.form.date_order
         ways = [order == "day-first"] if order else [True, False]
@@ -112,12 +106,11 @@ class CsvTable:
                 order = self._order_under(row, widening)
             elif self._is_comment(row.cells):
                 self.set_aside(row.line, "a comment")
-            elif len(held) < FOOTER and self._may_be_footer(self._fitted(_reordered(row, order)).cells):
-                held.append(self._fitted(_reordered(row, order)))
             else:
-                yield from held
-                held.clear()
-                yield self._fitted(_reordered(row, order))
+                held.append(self._fitted(row, order))
+                if len(held) > FOOTER or not self._may_be_footer(held[-1].cells):
+                    yield from held
+                    held.clear()
         for row in held:
             self.set_aside(row.line, "a total or a footer")
 
@@ -136,35 +129,36 @@ class CsvTable:
 
     def _is_header(self, cells: list[str]) -> bool:
         """Whether a row names the same columns, or some of them and has no figure where the data has figures."""
-        named, known = [plain(cell) for cell in cells if cell], {plain(name) for name in self._layout.names if name}
+        named, known = [fold(cell) for cell in cells if cell], {fold(name) for name in self._layout.names if name}
         if len(set(named)) < len(named) or len(known.intersection(named)) < 2:
             return False
         return known == set(named) or (bool(self._layout.figures) and all(map(is_text, named)))
 
     def _order_under(self, header: Row, widening: bool) -> list[int | None]:
-        places = {plain(cell): at for at, cell in enumerate(header.cells) if cell}
-        for name in [cell for cell in header.cells if cell and plain(cell) not in map(plain, self.columns)]:
+        places = {fold(cell): at for at, cell in enumerate(header.cells) if cell}
+        for name in [cell for cell in header.cells if cell and fold(cell) not in map(fold, self.columns)]:
             if not widening:
                 raise BadInput(
                     f'{self.path}: line {header.line}: another table starts here, with a column "{name}" that the '
                     "first lacks; save each table by itself, or give both the same columns"
                 )
             self.columns += (name,)
-        return [places.get(plain(name)) for name in self.columns]
+        return [places.get(fold(name)) for name in self.columns]
 
-    def _fitted(self, row: Row) -> Row:
-        """Give it one cell for each column."""
+    def _fitted(self, row: Row, order: list[int | None] | None) -> Row:
+        """With one cell for each column."""
         (line, cells), width = row, len(self.columns)
-        if len(cells) != width:
-            if any(cells[width:]):
-                if len(cells) != len(self._layout.header.cells):
-                    raise BadInput(
-                        f"{self.path}: line {line}, column {width + 1}: there are more cells than the header's {width} "
-                        f"names; name every column, and put quotes around a cell that holds {self.separator!r}"
-                    )
-                self.set_aside(line, "only the cells to the right of the table")
-            cells[:] = cells[:width] + [""] * (width - len(cells))
-        return row
+        if order:
+            beyond = cells[max(at or 0 for at in order) + 1 :]
+            cells = ["" if at is None or at >= len(cells) else cells[at] for at in order] + beyond
+        if any(cells[width:]):
+            if len(cells) != len(self._layout.header.cells):
+                raise BadInput(
+                    f"{self.path}: line {line}, column {width + 1}: there are more cells than the header's {width} "
+                    f"names; name every column, and put quotes around a cell that holds {self.separator!r}"
+                )
+            self.set_aside(line, "only the cells to the right of the table")
+        return Row(line, cells[:width] + [""] * (width - len(cells)))
 
     def _records(self) -> Iterator[Row]:
         after = self._layout.preamble[-1].line
@@ -216,19 +210,11 @@ class CsvTable:
         return among_figures and not cells[-1] and is_text(first) and not any(map(str.isdigit, first))
 
     def _matches(self, name: str) -> list[int]:
-        forms: tuple[Callable[[str], str], ...] = (str.strip, plain, bare)
+        forms: tuple[Callable[[str], str], ...] = (str.strip, fold, bare)
         for form in forms:
             if (wanted := form(name)) and (found := [at for at, it in enumerate(self.columns) if form(it) == wanted]):
                 return found
         return []
-
-
-def _reordered(row: Row, order: list[int | None] | None) -> Row:
-    if order is None:
-        return row
-    beyond = row.cells[max(at or 0 for at in order) + 1 :]  # which are refused if they hold anything
-    cells = ["" if at is None or at >= len(row.cells) else row.cells[at] for at in order]
-    return Row(row.line, cells + beyond if any(beyond) else cells)
 
 
 def _folded(cells: list[str]) -> tuple[str, ...]:

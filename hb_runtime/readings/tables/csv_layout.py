@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from hb_runtime.readings import units
+from hb_runtime.readings.payloads import fold
 
 from .form import Form
 
@@ -61,14 +61,9 @@ def find_layout(top: Sequence[str], having: Collection[str], form: Form) -> Layo
     return Layout(separator, header, [*rows[:below], *unit_rows], names, data.figures)
 
 
-def plain(name: str) -> str:
-    """A name without its letter case and stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def bare(name: str) -> str:
-    """Only its letters and digits."""
-    return re.sub(r"[\W_]", "", plain(name))
+    """Only its letters and digits, in lower case."""
+    return re.sub(r"[\W_]", "", fold(name))
 
 
 def is_text(cell: str) -> bool:

@@ -29,14 +29,10 @@ def writing(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable[ob
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}; name a file that can be written") from error
     writer = csv.writer(file, lineterminator="\n")
-
-    def write(row: Iterable[object]) -> None:
-        writer.writerow(map(as_text, row))
-
     try:
         with file:
-            write(header)
-            yield write
+            writer.writerow(map(as_text, header))
+            yield lambda row: writer.writerow(map(as_text, row))
         if not is_device:
             partial.replace(path)
     finally:

@@ -52,17 +52,17 @@ def encoding_of(path: Path) -> str:
 def lines(path: Path, encoding: str, set_aside: SetAside = lambda line, reason: None) -> Generator[str]:
     """The lines as CSV. `set_aside` is told of those that another format has around its table. Raises BadInput."""
     with _opened(path) as data, io.TextIOWrapper(data, encoding) as text:
-        for line in as_csv(_bounded_lines(text, path), set_aside):
+        for line in as_csv(_bounded_lines(text), set_aside):
             for sign, wrapping in _WRAPPINGS:
                 if sign in line:
                     line = wrapping.sub(r"\1", line)
             yield line.replace("\0", "").replace("\x1a", "")  # left by a power cut, and by DOS's `copy`
 
 
-def _bounded_lines(text: io.TextIOBase, path: Path) -> Iterator[str]:
+def _bounded_lines(text: io.TextIOBase) -> Iterator[str]:
     while line := text.readline(LINE_LENGTH):
         if len(line) == LINE_LENGTH:
-            raise BadInput(f"{path}: a line has over {LINE_LENGTH:,} characters; is it a CSV file?")
+            raise ValueError(f"a line has over {LINE_LENGTH:,} characters; is it a CSV file?")
         yield line if line.isascii() else unicodedata.normalize("NFC", line.replace("\ufeff", ""))
 
 
@@ -70,7 +70,7 @@ def _bounded_lines(text: io.TextIOBase, path: Path) -> Iterator[str]:
 def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
-            raise BadInput(f"{path}: not a regular file; it is read more than once, so name a saved file")
+            raise ValueError("not a regular file; it is read more than once, so name a saved file")
         with path.open("rb") as raw:
             yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
     except UnicodeError as error:

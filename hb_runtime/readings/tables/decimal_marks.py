@@ -21,7 +21,7 @@ class DecimalMarks:
         if (found := read_quantity(cell)) and (mark := found.shows):
             self._shown.setdefault(series, set()).add(mark)
         elif found and found.is_ambiguous:
-            self._doubts.setdefault((series, found.usual_mark or ","), Place(line, column, cell))
+            self._doubts.setdefault((series, found.usual_mark or ","), (line, column, cell))
 
     def of(self, series: Hashable) -> Mark:
         """Call this once every cell has been seen. Raises BadInput."""
@@ -33,6 +33,7 @@ class DecimalMarks:
         if len(marks) == 1:
             return next(iter(marks))
         if doubt := self._doubts.get((series, ",")) or (marks and self._doubts.get((series, "."))):
+            line, column, cell = doubt
             problem = "may have a decimal mark or a thousands separator; add --decimal , or --decimal ."
-            raise self._table.fault(doubt.line, doubt.column, f'"{doubt.cell}" {problem}')
+            raise self._table.fault(line, column, f'"{cell}" {problem}')
         return "."
