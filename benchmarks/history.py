@@ -16,6 +16,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from aggregator.config import parse_task
+from edge_agent.config import load
 from hb_hub.history_worker import learn
 from hb_lab.history.long_table import open_history
 from hb_lab.history.truth import from_file
@@ -36,7 +38,7 @@ def stamp(seconds: float) -> str:
     return datetime.fromtimestamp(START + seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def write_home(folder: Path, days: int, agents: int) -> int:
+def write_home(folder: Path, days: int) -> int:
     """Returns the number of rows."""
     draw, spans, rows = random.Random(0), [], []
     for day in range(days):
@@ -61,11 +63,9 @@ def write_home(folder: Path, days: int, agents: int) -> int:
     (folder / "history.csv").write_text("\n".join(["entity_id,state,last_changed", *rows, ""]))
     (folder / "truth.csv").write_text("from,to,class\n" + "".join(f"{stamp(a)},{stamp(b)},{c}\n" for a, b, c in spans))
     (folder / "gateway.toml").write_text(GATEWAY)
-    lines = []
-    for agent in range(agents):
-        lines += [f"[agent.room-{agent}]", 'task = "home"']
-        for entity in (SWITCHES + METERS)[agent::agents]:
-            lines.append(f'sensor.{entity.partition(".")[2]} = {{ mqtt = "ha/{entity.replace(".", "/")}/state" }}')
+    lines = ["[agent.room]", 'task = "home"']
+    for entity in SWITCHES + METERS:
+        lines.append(f'sensor.{entity.partition(".")[2]} = {{ mqtt = "ha/{entity.replace(".", "/")}/state" }}')
     (folder / "agent.toml").write_text("\n".join(lines))
     return len(rows)
 
@@ -74,29 +74,27 @@ def learn_in_hub(folder: Path) -> float:
     """Returns the seconds of CPU."""
     history, truth = open_history(folder / "history.csv"), from_file(folder / "truth.csv")
     assert history
-    (folder / "gateway.toml").write_text('task.home = { classes = ["away", "awake", "asleep"], preset = "home" }')
+    settings = parse_task({"classes": ["away", "awake", "asleep"], "preset": "home"})
+    [agent] = load(config := folder / "agent.toml").agents.values()
     states = {entity.partition(".")[2]: timed for entity, timed in history.states.items()}
     marked = truth.renamed({None: "awake", "away": "away", "asleep": "asleep"}).spans(START, START + 2 * DAY)
     began = time.process_time()
-    learn(folder, states, marked, [], history.end, lambda share: None)
+    learn(folder / "state", config, settings, agent, states, marked, [], history.end, lambda share: None)
     return time.process_time() - began
 
 
 @click.command(help=__doc__)
 @click.option("--days", type=click.IntRange(1), default=10, show_default=True)
-@click.option("--agents", type=click.IntRange(1, 20), default=1, show_default=True, help="That share the entities.")
-@click.option("--save-state", is_flag=True, help="Make a warm start, which learns many more labels.")
 @click.option("--hub", is_flag=True, help="Time the hub's learning, with the preset home and two days marked.")
-def main(days: int, agents: int, save_state: bool, hub: bool) -> None:
+def main(days: int, hub: bool) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        rows = write_home(folder, days, 1 if hub else agents)
+        rows = write_home(folder, days)
         if hub:
             click.echo(f"{rows:,} rows: {learn_in_hub(folder) / days:.2f} s of CPU for each day")
             return
         command = [sys.executable, "-m", "hb_lab", "replay", folder / "history.csv", "--truth", folder / "truth.csv"]
         command += ["--gateway", folder / "gateway.toml", "--agent", folder / "agent.toml", "--json"]
-        command += ["--save-state", folder / "state"] * save_state
         began = time.monotonic()
         done = subprocess.run(command, capture_output=True, text=True)
         wall, used = time.monotonic() - began, os.times()

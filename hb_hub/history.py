@@ -1,28 +1,30 @@
 """Learning a task's state from Home Assistant's history and the stretches that were marked on it."""
 
 import json
+import pickle
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import msgspec
-import tomlkit
 
+from edge_agent.config import AgentConfig
+from edge_agent.inputs.entity import EntityOptions
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.readings.payloads import as_value
 
 from .chart import KEPT, NO_HISTORY, recorder
-from .config_files import AGENTS, GATEWAY, Configs
+from .config_files import Configs
 from .state import SCRATCH
 
 LEAD = 86_400  # seconds before the first mark that are played too, so that the learner knows what led up to it
 CLOSEST = 10  # seconds between the numbers that are played; a meter may report each second
-_LIVE_ONLY = ("teaching", "plc", "start_from", "trigger_from", "rule")  # keys that reach outside the recording
 
 
 class Mark(msgspec.Struct, forbid_unknown_fields=True):
@@ -52,12 +54,8 @@ def learnt(
 
     The learning has a process of its own, so that the other tasks lose no round to it.
     """
-    agent, now = next(iter(configs.agents_of(task)), ""), time.time()
-    table = configs.agents.table["agent"][agent] if agent else {"sensor": {}}
-    entities = {
-        name: line["entity"] for name, line in table["sensor"].items() if "entity" in line and "field" not in line
-    }
-    if not entities:
+    agent, now = next(iter(configs.agents_of(task).values()), None), time.time()
+    if not (agent and (entities := recorded_entities(agent))):
         raise BadInput("only Home Assistant's entities have a history; pick one, or remove the marked stretches")
     first = min([*(mark.start for mark in marks), *(at for at, _ in labels)], default=0.0)
     start = max(now - KEPT, first - LEAD)
@@ -67,17 +65,21 @@ def learnt(
         raise BadInput(NO_HISTORY)
     settings = configs.gateway.tasks[task]
     check(marks, settings.classes, min(each[0][0] for each in states.values() if each), now)
-    order = {"states": states, "stretches": stretches(marks, now), "labels": labels, "until": now}
-    lines = {name: {"mqtt": "history"} if "entity" in line else line for name, line in table["sensor"].items()}
-    tables = {  # the worker needs no token
-        GATEWAY: {"task": {task: _recordable(configs.gateway.table["task"][task])}},
-        AGENTS: {"agent": {agent: _recordable(table) | {"sensor": lines}}},
-    }
+    agent = replace(agent, rules={}, start_from=None)  # they reach outside the recording
+    order: dict[str, object] = {"config": configs.gateway.path, "settings": settings, "agent": agent}
+    order |= {"states": states, "stretches": stretches(marks, now), "labels": labels, "until": now}
     with TemporaryDirectory(prefix=SCRATCH, dir=configs.folder) as name:
-        for file, content in tables.items():
-            (Path(name) / file).write_text(tomlkit.dumps(content), "utf-8")
-        (Path(name) / "order.json").write_text(json.dumps(order))
+        (Path(name) / "order").write_bytes(pickle.dumps(order))
         yield Learnt(Path(name), _run_worker(Path(name), progress))
+
+
+def recorded_entities(agent: AgentConfig) -> dict[str, str]:
+    """By sensor, the entities whose states it reads. The history has no attributes."""
+    return {
+        name: options.entity
+        for name, sensor in agent.sensors.items()
+        if isinstance(options := sensor.options, EntityOptions) and not (options.field or options.query)
+    }
 
 
 def stretches(marks: Iterable[Mark], now: float) -> list[tuple[float, float, str]]:
@@ -93,10 +95,6 @@ def check(marks: Sequence[Mark], classes: Sequence[str], start: float, end: floa
         if mark.end <= start or mark.start >= end:
             raise BadInput(f'a stretch of "{mark.class_}" lies outside the history; mend its times')
         mark.start = max(mark.start, start)
-
-
-def _recordable(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if key not in _LIVE_ONLY}
 
 
 def _thinned(states: Iterable[tuple[float, str]]) -> list[tuple[float, str]]:

@@ -3,40 +3,53 @@
 import json
 import logging
 import math
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 import aggregator.config
 import aggregator.run
 import edge_agent.config
 import edge_agent.run
+from aggregator.asking.budget import Budget
 from aggregator.core.labels.marks import marks
+from aggregator.core.settings import TaskSettings, Teaching
 from edge_agent.inputs.recorded import Playback, RecordedInputs, States
+from hb_runtime.mqtt.broker import Broker
 from hb_runtime.virtual_time import World
 from protocol import public
+from protocol.durations import Duration
 from protocol.public import Answer
-
-from .config_files import AGENTS, GATEWAY
+from protocol.topics import DEFAULT_PREFIX
 
 STEPS = 100  # in which the progress is told
 EPISODES_EVERY = 240  # seconds between timed rounds, for a learner that hears each change between them anyway
 
 
 def learn(
-    folder: Path,
+    state_dir: Path,
+    config: Path,
+    settings: TaskSettings,
+    agent: edge_agent.config.AgentConfig,
     states: Mapping[str, States],
     stretches: Iterable[tuple[float, float, str]],
     labels: Iterable[tuple[float, str]],
     until: float,
     progress: Callable[[float], None],
 ) -> int:
-    """Run the folder's one task and its agent over each sensor's states. Returns the labels that the stretches gave."""
-    gateway, agents = _for_playing(aggregator.config.load(folder / GATEWAY)), edge_agent.config.load(folder / AGENTS)
-    ((task, settings),), (agent,) = gateway.tasks.items(), agents.agents.values()
-    start, topics = min(timed[0][0] for timed in states.values() if timed), gateway.topics(task)
+    """Run a task and its agent over each sensor's states. Returns the labels that the stretches gave.
+
+    The user's own learner or fuser is looked for beside `config`.
+    """
+    nowhere, settings = Broker("", 0), _for_playing(settings)
+    gateway = aggregator.config.Config(nowhere, DEFAULT_PREFIX, config, state_dir, {agent.task: settings})
+    agents = edge_agent.config.Config(nowhere, DEFAULT_PREFIX, state_dir, {agent.name: agent}, config)
+    start, topics = min(timed[0][0] for timed in states.values() if timed), gateway.topics(agent.task)
     ticks = [(start + (until - start) * step / STEPS, None) for step in range(1, STEPS + 1)]
     moments = [(at, Answer(name)) for at, name in labels]
     labelled: set[int] = set()
@@ -58,12 +71,12 @@ def learn(
     return len(labelled)
 
 
-def _for_playing(gateway: aggregator.config.Config) -> aggregator.config.Config:
-    ((task, settings),) = gateway.tasks.items()
-    table = gateway.table["task"][task] | {"budget": "none", "spot_checks": 0}
+def _for_playing(settings: TaskSettings) -> TaskSettings:
+    """It starts afresh, asks nothing, and hears no other device."""
     if settings.learns_stretches:
-        table["every"] = f"{max(EPISODES_EVERY, settings.every or 0):.0f}s"
-    return aggregator.config.parse({"task": {task: table}}, gateway.path)
+        settings = replace(settings, every=Duration(max(EPISODES_EVERY, settings.every or 0)))
+    silent = replace(settings, budget=Budget.parse("none"), spot_checks=0.0, teaching=Teaching())
+    return replace(silent, start_from=None, trigger_from=None)
 
 
 def main(folder: Path) -> None:
@@ -72,8 +85,8 @@ def main(folder: Path) -> None:
 
     logging.disable(logging.WARNING)  # about times long past
     try:
-        order = json.loads((folder / "order.json").read_text())
-        tell(labels=learn(folder, **order, progress=lambda share: tell(done=share)))
+        order = pickle.loads((folder / "order").read_bytes())
+        tell(labels=learn(folder / "state", **order, progress=lambda share: tell(done=share)))
     except (BrokenPipeError, KeyboardInterrupt):
         sys.exit(1)
 

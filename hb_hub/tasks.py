@@ -192,8 +192,8 @@ def _can_learn_anew(running: Running, task: str) -> bool:
     agents = list(running.configs.agents_of(task).values())
     if len(agents) != 1 or running.health.report(task).agents.keys() - {agents[0].name}:
         return False
-    sensors = agents[0].sensors.values()
-    if not all(each.kind in ("entity", "clock") and not getattr(each.options, "field", None) for each in sensors):
+    recorded = history.recorded_entities(agents[0])
+    if not all(name in recorded or each.kind == "clock" for name, each in agents[0].sensors.items()):
         return False
     return all(each.round.wall > time.time() - KEPT + history.LEAD for each in _labels(running, task))
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from aggregator.web.traces import Period, Series
 from edge_agent.config import AgentConfig
 from edge_agent.core.traces import traces
-from edge_agent.inputs.entity import EntityOptions
 from edge_agent.store import MIGRATIONS, path_of
 from hb_maths.model import Plain
 from hb_runtime.readings.payloads import as_value
@@ -14,6 +13,7 @@ from hb_runtime.store import readers
 from hb_runtime.store.plain import unpack
 
 from .config_files import Configs
+from .history import recorded_entities
 from .sources import Sources
 
 RECORDED = 86_400  # seconds, up to which a period is asked of Home Assistant; a longer one is too much to load
@@ -24,13 +24,7 @@ def own_traces(configs: Configs, sources: Sources, task: str, period: Period) ->
     found = {}
     for agent in configs.agents_of(task).values():
         series = found[agent.name] = _kept(configs, agent, period)
-        entities = {
-            name: options.entity
-            for name, sensor in agent.sensors.items()
-            if isinstance(options := sensor.options, EntityOptions)
-            and name in series
-            and not (options.field or options.query)
-        }
+        entities = {name: entity for name, entity in recorded_entities(agent).items() if name in series}
         if entities and period.end - period.start <= RECORDED:
             recorded = sources.history(set(entities.values()), period.start, period.end)
             for name, entity in entities.items():
