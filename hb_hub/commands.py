@@ -4,11 +4,15 @@ import importlib.util
 import os
 import secrets
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 
+from aggregator.config import is_loopback
 from aggregator.web.server import LIBRARIES
 from hb_runtime.backups import to_option
 from hb_runtime.config_file import in_file
@@ -16,7 +20,8 @@ from hb_runtime.errors import BadInput, Failure, how_to_install
 from hb_runtime.home_assistant.server import EXAMPLE_URL
 from hb_runtime.mqtt.broker import locate
 
-from . import backups
+from . import backups, edits, supervisor
+from .config_files import Draft
 
 PASSWORD, TOKEN = "HB_BROKER_PASSWORD", "HB_HOME_ASSISTANT_TOKEN"  # variables of the environment
 
@@ -47,7 +52,15 @@ def run(folder: Path, broker: str | None, username: str | None, home_assistant: 
         prompt = "A long-lived access token, from Security in your Home Assistant profile"
         file = _keep_secret(folder / "home-assistant-token", TOKEN, prompt)
         settings["home_assistant"] = {"url": home_assistant, "token_file": file}
-    start.run(folder, settings, web, lambda: _web_token(folder / "web-token"))
+
+    def edit(draft: Draft) -> None:
+        edits.set_connections(draft, settings)
+        if web:
+            draft.gateway["web"] = web
+            if _is_public(web) and not {"web_token_file", "web_token_env"} & set(draft.gateway):
+                draft.gateway["web_token_file"] = _web_token(folder / "web-token")
+
+    start.run(folder, edit)
 
 
 @click.command(epilog="Example: hb-hub backup home --to /mnt/usb/monday")
@@ -64,11 +77,12 @@ def backup(folder: Path, to: Path | None) -> None:
 def add_on(folder: Path, options: Path) -> None:
     """Run as a Home Assistant add-on, which gets its broker and its token from the Supervisor."""
     _need_libraries()
-    from . import start, supervisor
+    from . import start
+    from .web import ingress
 
     connections = supervisor.connections(options)
     backups.use_snapshot(folder)
-    start.run_as_add_on(folder, connections)
+    start.run(folder, partial(edits.set_connections, settings=connections), ingress.WEB, ingress.Ingress)
 
 
 def _need_libraries() -> None:
@@ -87,6 +101,13 @@ def _keep_secret(path: Path, variable: str, prompt: str) -> str:
     if secret:
         _write_private(path, secret)
     return path.name
+
+
+def _is_public(address: str) -> bool:
+    with suppress(ValueError):  # the config's check says what is wrong with it
+        parts = urlsplit(f"//{address}")
+        return bool(parts.port and parts.hostname and not is_loopback(parts.hostname))
+    return False
 
 
 def _web_token(path: Path) -> str:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from itertools import count, pairwise
 from operator import getitem
 from typing import Any
@@ -41,13 +41,7 @@ def remove_task(draft: Draft, task: str) -> None:
 
 def rename_class(draft: Draft, task: str, old: str, new: str) -> None:
     """Also wherever the task's table or a rule of its agents names it."""
-    table = _task(draft, task)
-    if old not in table["classes"]:
-        raise BadInput(f'"{old}" is not a class of this task; load the page again')
-
-    def is_old(name: object) -> bool:
-        return str(name).strip().casefold() == old.casefold()
-
+    table, is_old = _task_with(draft, task, old), partial(_names, old)
     table["classes"][table["classes"].index(old)] = new
     rules = [rule for agent in _agents_of(draft, task).values() for rule in agent.get("rule", {}).values()]
     said = table.get("teaching", {}).get("answers_from", {}).get("map", {})
@@ -79,13 +73,7 @@ def add_class(draft: Draft, task: str, name: str) -> None:
 
 def remove_class(draft: Draft, task: str, name: str) -> None:
     """With the settings that are about it alone. Its labels must be withdrawn before the result can run."""
-    table = _task(draft, task)
-    if name not in table["classes"]:
-        raise BadInput(f'"{name}" is not a class of this task; load the page again')
-
-    def is_it(other: object) -> bool:
-        return str(other).strip().casefold() == name.casefold()
-
+    table, is_it = _task_with(draft, task, name), partial(_names, name)
     for agent in _agents_of(draft, task).values():
         for rule, keys in agent.get("rule", {}).items():
             if is_it(keys.get("then")) or is_it(keys.get("else")):
@@ -199,6 +187,17 @@ def _task(draft: Draft, task: str) -> Any:
     if not is_editable(draft.gateway, draft.agents, task):
         raise BadInput(f'the task "{task}" has no tables of its own in {GATEWAY} and {AGENTS}; change it there by hand')
     return draft.gateway["task"][task]
+
+
+def _task_with(draft: Draft, task: str, class_: str) -> Any:
+    table = _task(draft, task)
+    if class_ not in table["classes"]:
+        raise BadInput(f'"{class_}" is not a class of this task; load the page again')
+    return table
+
+
+def _names(class_: str, written: object) -> bool:
+    return str(written).strip().casefold() == class_.casefold()
 
 
 def _agents_of(draft: Draft, task: str) -> dict[str, Any]:

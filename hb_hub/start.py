@@ -2,46 +2,27 @@
 
 import logging
 import socket
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
-from aggregator.config import Web, is_loopback
+from aggregator.config import Web
 from hb_runtime.errors import BadInput, Failure
 from hb_runtime.mqtt.local_broker import LOOPBACK, local_broker
 from hb_runtime.service import Service
 from hb_runtime.store import state_files
 
-from . import edits, state
+from . import state
 from .config_files import Draft, finish_writing
 from .hub import Hub
 from .sources import Sources
-from .web import ingress
 from .web.server import Wrapper, listen, serving
 
 log = logging.getLogger(__name__)
 
 
-def run(folder: Path, connections: Mapping[str, Any], web: str | None, make_token: Callable[[], str]) -> None:
-    """`make_token` gives the name of a file with a token, for a page that other machines can reach."""
-
-    def edit(draft: Draft) -> None:
-        edits.set_connections(draft, connections)
-        if web:
-            draft.gateway["web"] = web
-            if _is_public(web) and not {"web_token_file", "web_token_env"} & set(draft.gateway):
-                draft.gateway["web_token_file"] = make_token()
-
-    _run(folder, edit)
-
-
-def run_as_add_on(folder: Path, connections: Mapping[str, Any]) -> None:
-    _run(folder, lambda draft: edits.set_connections(draft, connections), ingress.WEB, ingress.Ingress)
-
-
-def _run(folder: Path, edit: Callable[[Draft], None], web: Web | None = None, wrap: Wrapper = lambda app: app) -> None:
+def run(folder: Path, edit: Callable[[Draft], None], web: Web | None = None, wrap: Wrapper = lambda app: app) -> None:
+    """`edit` puts the command's options into the files. `web` is in place of the address that those have."""
     service = Service()
     with ExitStack() as stack:
         stack.enter_context(_holding(folder))
@@ -84,10 +65,3 @@ def _own_broker(port: int) -> Iterator[None]:
     with local_broker(port) as (broker, name):
         log.info("started a broker (%s) at %s, which only this machine can reach", name, broker)
         yield
-
-
-def _is_public(address: str) -> bool:
-    with suppress(ValueError):  # the config's check says what is wrong with it
-        parts = urlsplit(f"//{address}")
-        return bool(parts.port and parts.hostname and not is_loopback(parts.hostname))
-    return False

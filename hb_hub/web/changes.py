@@ -1,6 +1,8 @@
 """What the page may ask of the hub. A request with any other key is refused before anything is read or written."""
 
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -87,11 +89,15 @@ class SetReview(Struct, forbid_unknown_fields=True):
         }
 
 
-class _Change(Struct, tag_field="change", forbid_unknown_fields=True):
-    """The base of the changes to one task. `make` raises Failure, or says what was done."""
+class Change(Struct, tag_field="change", forbid_unknown_fields=True):
+    """The base of the changes to one task."""
+
+    def make(self, hub: Hub, sources: Sources, task: str) -> str:
+        """Says what was done. Raises Failure."""
+        raise NotImplementedError
 
 
-class AddSensors(_Change, tag="add-sensors"):
+class AddSensors(Change, tag="add-sensors"):
     """Adds sensors to the task's agent in the hub."""
 
     sensors: Annotated[list[Listener], Meta(min_length=1, max_length=AT_ONCE)]
@@ -101,7 +107,7 @@ class AddSensors(_Change, tag="add-sensors"):
         return "Added. It learns what a new sensor means from your next answers."
 
 
-class RemoveSensor(_Change, tag="remove-sensor"):
+class RemoveSensor(Change, tag="remove-sensor"):
     """Takes one sensor's line out of `agent.toml`."""
 
     agent: str
@@ -112,7 +118,7 @@ class RemoveSensor(_Change, tag="remove-sensor"):
         return f"Removed {self.sensor}."
 
 
-class RenameClass(_Change, tag="rename-class"):
+class RenameClass(Change, tag="rename-class"):
     """Gives a class a new name, under which it keeps its labels."""
 
     old: str
@@ -123,7 +129,7 @@ class RenameClass(_Change, tag="rename-class"):
         return f"“{self.old}” is now “{self.new.strip()}”, with all its labels."
 
 
-class AddClass(_Change, tag="add-class"):
+class AddClass(Change, tag="add-class"):
     """Adds a class after the others."""
 
     name: str
@@ -133,7 +139,7 @@ class AddClass(_Change, tag="add-class"):
         return f"Added “{self.name.strip()}”. Teach it an example when you see one."
 
 
-class RemoveClass(_Change, tag="remove-class"):
+class RemoveClass(Change, tag="remove-class"):
     """Removes a class, and withdraws its labels."""
 
     name: str
@@ -142,7 +148,7 @@ class RemoveClass(_Change, tag="remove-class"):
         return f"Removed “{self.name}” and {counted(tasks.remove_class(hub, task, self.name), 'label')}."
 
 
-class SetTeacher(_Change, tag="set-teacher"):
+class SetTeacher(Change, tag="set-teacher"):
     """Chooses a device or an entity whose values are labels, or none."""
 
     teacher: Listener | None = None
@@ -159,7 +165,7 @@ class SetTeacher(_Change, tag="set-teacher"):
         return "Saved. It takes its answers from that teacher." if self.teacher else "It has no teacher now."
 
 
-class SetOptions(_Change, tag="set-options"):
+class SetOptions(Change, tag="set-options"):
     """Chooses a preset, and overrides what that chooses. An empty value leaves a setting to the preset."""
 
     preset: Literal["appliance", "room", "home", "machine", ""] | None = None
@@ -180,7 +186,7 @@ class SetOptions(_Change, tag="set-options"):
         return "Saved."
 
 
-class MarkHistory(_Change, tag="mark-history"):
+class MarkHistory(Change, tag="mark-history"):
     """Teaches stretches that were marked on the chart."""
 
     marks: Annotated[list[Mark], Meta(min_length=1)]
@@ -189,7 +195,7 @@ class MarkHistory(_Change, tag="mark-history"):
         return f"It has learnt from {counted(tasks.teach(hub, task, self.marks), 'moment')} of your stretches."
 
 
-class SetAsking(_Change, tag="set-asking"):
+class SetAsking(Change, tag="set-asking"):
     """Sets how many questions the task asks, when it asks none, and on which phones. What is left out stays."""
 
     budget: str
@@ -203,7 +209,7 @@ class SetAsking(_Change, tag="set-asking"):
         return "Saved."
 
 
-class Pause(_Change, tag="pause"):
+class Pause(Change, tag="pause"):
     """Stops the questions or lets them go on. That is state and not config, as Home Assistant has a switch for it."""
 
     paused: bool
@@ -213,7 +219,7 @@ class Pause(_Change, tag="pause"):
         return "Questions are paused." if self.paused else "It asks again."
 
 
-class RemoveTask(_Change, tag="remove-task"):
+class RemoveTask(Change, tag="remove-task"):
     """Removes the task and its agents in the hub, after a backup."""
 
     def make(self, hub: Hub, sources: Sources, task: str) -> str:
@@ -222,7 +228,7 @@ class RemoveTask(_Change, tag="remove-task"):
         return f"Removed “{task}”. Its backup is in {tasks.remove(hub, task)}.{warning}"
 
 
-class BackUp(_Change, tag="back-up"):
+class BackUp(Change, tag="back-up"):
     """Backs up the whole hub, and changes nothing."""
 
     def make(self, hub: Hub, sources: Sources, task: str) -> str:
@@ -230,17 +236,4 @@ class BackUp(_Change, tag="back-up"):
             return f"All tasks are backed up in {backups.back_up(hub.folder)}."
 
 
-Change = (
-    AddSensors
-    | RemoveSensor
-    | RenameClass
-    | AddClass
-    | RemoveClass
-    | SetTeacher
-    | SetOptions
-    | MarkHistory
-    | SetAsking
-    | Pause
-    | BackUp
-    | RemoveTask
-)
+ANY_CHANGE = reduce(or_, Change.__subclasses__())

@@ -31,7 +31,7 @@ from hb_hub.traces import own_traces
 from hb_hub.words import OPTIONS
 from hb_runtime.errors import BadInput, Failure
 
-from .changes import Change, HistoryOf, NewTask, NewTasks, SetReview
+from .changes import ANY_CHANGE, Change, HistoryOf, NewTask, NewTasks, SetReview
 
 STATIC = Path(__file__).with_name("static")
 BUDGETS = ("3/day", "5/day", "10/day", "20/day", "50/day")  # to choose from
@@ -63,12 +63,12 @@ def routes(hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages
         Route("/api/hub/progress", lambda _: as_json(dict(hub.progress))),
         Route("/api/hub/history", own.taking(HistoryOf, own.history), methods=["POST"]),
         Route("/api/hub/tasks", own.taking(NewTask, lambda task: task.create(hub, sources)), methods=["POST"]),
-        Route("/api/hub/tasks/{task}", own.taking(Change, own.change), methods=["POST"]),
+        Route("/api/hub/tasks/{task}", own.taking(ANY_CHANGE, own.change), methods=["POST"]),
     ]
 
 
 class _Routes:
-    """Answers the hub's routes for as long as one config runs."""
+    """Answers the hub's routes for as long as one config runs. Starlette gives a thread to one that is not async."""
 
     def __init__(self, hub: Hub, configs: Configs, sources: Sources, gateway: Gateway, pages: Pages) -> None:
         self._hub, self._configs, self._sources, self._gateway, self._pages = hub, configs, sources, gateway, pages
@@ -79,16 +79,14 @@ class _Routes:
     async def house(self, request: Request) -> Response:
         return self._pages.plain(request, "house")
 
-    async def notification(self, request: Request) -> Response:
+    def notification(self, request: Request) -> Response:
         review = self._configs.gateway.review or Review((), "")
-        phones = sorted({*review.phones, *await anyio.to_thread.run_sync(self._sources.phones)})
+        phones = sorted({*review.phones, *self._sources.phones()})
         return self._pages.plain(request, "notification", review=review, phones=phones)
 
-    async def propose(self, request: Request) -> Response:
+    def propose(self, request: Request) -> Response:
         start = "room" if request.query_params.get("start") == "room" else "appliance"
-        entities = await anyio.to_thread.run_sync(self._sources.entities)
-        found = await anyio.to_thread.run_sync(proposals.propose, self._configs, entities, start)
-        return as_json({"proposals": found})
+        return as_json({"proposals": proposals.propose(self._configs, self._sources.entities(), start)})
 
     async def new_task(self, request: Request) -> Response:
         starts = {
@@ -135,10 +133,10 @@ class _Routes:
             readers=await anyio.to_thread.run_sync(self._sources.readers_of, task),
         )
 
-    async def search(self, request: Request) -> Response:
+    def search(self, request: Request) -> Response:
         start = STARTING_POINTS.get(request.query_params.get("start", ""), STARTING_POINTS["none"])
         query, task = request.query_params.get("q", "")[:200], request.query_params.get("task", "")
-        return as_json(await anyio.to_thread.run_sync(self._sources.search, query, start.favours.split(), task))
+        return as_json(self._sources.search(query, start.favours.split(), task))
 
     def history(self, asked: HistoryOf) -> dict[str, Any]:
         since = tasks.markable_since(self._hub.running, self._gateway.known(asked.task)) if asked.task else 0.0
