@@ -1,21 +1,14 @@
 """The whole experiment as independent jobs, spread over the cores, and their results as plain data."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
-from hb_runtime.service import start_logging
+from hb_lab.parallel import in_parallel
 
 from . import data, online, regret
 from .data import Scores
@@ -41,7 +34,9 @@ class Plan:
 
 def conduct(plan: Plan) -> dict[str, Any]:
     """What `--json` prints."""
-    results = _work(_jobs(plan))
+    jobs = _jobs(plan)
+    done = iter(in_parallel([job for runs in jobs.values() for job in runs], "Running", logging.WARNING))
+    results = {key: [next(done) for _ in runs] for key, runs in jobs.items()}
     report: dict[str, Any] = {"runs": len(plan.seeds), "draws": plan.draws, "set": list(plan.overrides), "rows": []}
     for one_pass in (False, True):
         for name in online.SETUPS:
@@ -86,34 +81,6 @@ def _figure_3(seed: int, draws: int, share: float, overrides: Sequence[str]) -> 
 
     ours = online.after_training(seed, draws, share, overrides)
     return {"hedged bandits": ours, **baselines.after_training(seed, draws, share)}
-
-
-def _work(jobs: Mapping[Hashable, list[Callable[[], Any]]]) -> dict[Hashable, list[Any]]:
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the processes fill the cores already
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        futures = {key: [pool.submit(job) for job in runs] for key, runs in jobs.items()}
-        every, console = [future for runs in futures.values() for future in runs], Console(stderr=True)
-        quiet = not console.is_terminal
-        for future in track(as_completed(every), "Running", len(every), console=console, transient=True, disable=quiet):
-            future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return {key: [future.result() for future in runs] for key, runs in futures.items()}
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, without a traceback
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    start_logging(logging.WARNING)
-
-
-def _end_with_parent() -> None:
-    """A pool's worker would wait for ever for a parent that was killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _rows(setup: str, one_pass: bool, labels: float | None, runs: list[dict[str, Scores]]) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from hb_lab.progress import with_progress
 from hb_lab.report import check_report, write_report
 from hb_lab.settings import set_option
 from hb_lab.teacher import Manner
@@ -24,7 +25,6 @@ from protocol.topics import check_name
 
 from . import devices, make_plan, outputs, play
 from .plan import Plan
-from .progress import with_progress
 from .summary import print_summary
 
 PATH = click.Path(path_type=Path)

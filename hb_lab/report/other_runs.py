@@ -1,19 +1,16 @@
 """The same replay at other budgets and without each device, each in a process of its own."""
 
 import logging
-import multiprocessing
-import os
-import signal
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, Self
 
+from hb_lab.parallel import in_parallel
 from hb_lab.replay import make_plan, play
 from hb_lab.replay.plan import Choices, Plan
-from hb_lab.replay.progress import with_progress
 from hb_lab.score import Score
-from hb_runtime.processes import exit_on_signals
 
 SHARES = ("0.2%", "0.5%", "2%", "5%", "10%")  # budgets that are tried on a table
 DAILY = ("2/day", "5/day", "10/day", "20/day")  # and on a history
@@ -56,30 +53,15 @@ def try_others(plan: Plan, score: Score) -> OtherRuns:
     left_out = sorted(alone, key=lambda name: alone[name]["error"])[:MOST_DEVICES] if len(alone) > 1 else []
     others = [replace(plan.choices, budget=budget, teach_all=False) for budget in budgets]
     others += [replace(plan.choices, without=device) for device in left_out]
-    points = _replay_all([(each, rows) for each in others])
+    jobs = [partial(_replay, each, rows) for each in others]
+    points = in_parallel(jobs, "Trying other budgets and devices", logging.ERROR)  # the first replay gave the warnings
     by_labels = sorted([own, *points[: len(budgets)]])
     return OtherRuns(
         own, by_labels, {name: each.error for name, each in zip(left_out, points[len(budgets) :], strict=True)}
     )
 
 
-def _replay_all(jobs: list[tuple[Choices, int]]) -> list[Point]:
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # workers inherit this: Ctrl-C is for their parent
-    with multiprocessing.get_context("spawn").Pool(min(len(jobs), os.cpu_count() or 1), _become_worker) as pool:
-        signal.signal(signal.SIGINT, on_interrupt)
-        points = list(with_progress(pool.imap(_replay, jobs), len(jobs), "Trying other budgets and devices"))
-        pool.close()  # leaving the block would send SIGTERM to workers that are ending anyway
-        pool.join()
-    return points
-
-
-def _become_worker() -> None:
-    exit_on_signals()
-    logging.disable(logging.WARNING)  # the first replay has said it all
-
-
-def _replay(job: tuple[Choices, int]) -> Point:
-    choices, rows = job
+def _replay(choices: Choices, rows: int) -> Point:
     plan = make_plan(**vars(choices))
     score = plan.new_score()
     with closing(play(plan)) as rounds:

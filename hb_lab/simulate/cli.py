@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import click
 
-from hb_lab.replay.progress import with_progress
+from hb_lab.progress import with_progress
 from hb_runtime.commands import json_option
 from hb_runtime.terminal import count, print_table
 

@@ -2,17 +2,21 @@ import base64
 import hashlib
 import html
 import json
+import os
 import random
 import re
 import shlex
+import signal
 
+import psutil
 import pytest
 
 from hb_lab.report import findings
 from hb_lab.report.other_runs import OtherRuns, Point
 from hb_lab.score import Played, Score
 from hb_lab.settings import task_settings
-from tests.support.streams import replay_json, write_rows
+from tests.support.streams import replay_json, room_rows, write_rows
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -52,6 +56,20 @@ def test_a_bad_path_is_refused_before_the_replay(programs, stream, path, complai
     done = programs.run("hb-lab", "replay", stream, "--report", path, code=2)
     assert complaint in done.stderr and "Replaying" not in done.stderr
     assert stream.read_text() == before
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C", "a worker is killed"])
+def test_a_report_that_is_cut_short_ends_without_a_traceback_and_leaves_nothing(programs, tmp_path, ending):
+    (scratch := tmp_path / "scratch").mkdir()
+    room, env = write_rows(tmp_path / "room.csv", room_rows()), os.environ | {"TMPDIR": str(scratch)}
+    replay = programs.start("hb-lab", "replay", room, "--report", "out.html", env=env)
+    replay.wait_for_log("fused decision")
+    wait_until(lambda: [*scratch.rglob("*.db")], "the other replays")
+    workers = [each for each in psutil.Process(replay.pid).children() if "spawn_main" in str(each.cmdline())]
+    for process in [*workers, replay] if ending == "Ctrl-C" else workers:
+        process.send_signal(signal.SIGINT if ending == "Ctrl-C" else signal.SIGKILL)
+    assert replay.wait(30) == 1 and "Traceback" not in replay.log
+    assert not any(each.is_running() for each in workers) and not [*scratch.iterdir()]
 
 
 def test_the_error_without_a_device_is_that_of_a_replay_without_it(programs, stream):
