@@ -1,6 +1,6 @@
 """A history in memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
@@ -14,9 +14,9 @@ class History:
     """Holds what each entity said and when, in the order of time."""
 
     states: dict[str, list[tuple[float, str]]]  # by entity: Unix times, and the states as text
-    changes_only: bool = True  # a state that was reported again was not recorded again
-    source: str = "the history"  # for messages
-    notices: list[str] = field(default_factory=list)  # of the lines that were set aside
+    changes_only: bool  # a state that was reported again was not recorded again
+    source: str  # for messages
+    notices: list[str]  # of the lines that were set aside
 
     @cached_property
     def start(self) -> float:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
 
 from hb_lab.cells import ClassSpellings, class_of
 from hb_runtime.errors import BadInput
@@ -21,15 +20,6 @@ from .states import History
 MOSTLY = 0.8
 
 Change = tuple[float, str | None]  # from this time on, this class holds, or none is known
-
-
-class Span(NamedTuple):
-    """Says that a class was true from one Unix time until just before another."""
-
-    start: float
-    end: float
-    class_: str
-    line: int = 0  # in its file, if it has one
 
 
 class Truth:
@@ -99,26 +89,6 @@ def likely_entity(history: History) -> str:
     return fit[0]
 
 
-def from_spans(spans: Iterable[Span], source: str) -> Truth:
-    """Raises BadInput."""
-    changes: list[Change] = []
-    until, earlier = -math.inf, Span(0, 0, "")
-    for span in sorted(spans):
-        where = f"{source}: line {span.line}" if span.line else source
-        if span.end < span.start:
-            raise BadInput(f"{where}: the span ends before it starts; mend its times")
-        if class_of(span.class_) is None:
-            raise BadInput(f"{where}: the span has no class; add one, or remove it")
-        if span.start < until:
-            if fold(span.class_) != fold(earlier.class_):
-                line = f" in line {earlier.line}" if earlier.line else ""
-                raise BadInput(f'{where}: "{span.class_}" overlaps "{earlier.class_}"{line}; mend their times')
-            changes.pop()
-        until, earlier = max(until, span.end), span
-        changes += [(span.start, span.class_), (until, None)]
-    return Truth(changes, source)
-
-
 def from_file(path: Path, form: Form = AS_FOUND) -> Truth:
     """Of a table with the columns from, to and class. Raises BadInput."""
     table = open_table(path, ["from", "to", "class"], form)
@@ -129,7 +99,21 @@ def from_file(path: Path, form: Form = AS_FOUND) -> Truth:
     if not (rows := list(table.rows())):
         raise BadInput(f"{path}: there are no spans below the header; add rows with from,to,class")
     times = iter(table.times([(line, at, cells[at]) for line, cells in rows for at in (start, end)]))
-    truth = from_spans([Span(next(times), next(times), cells[named], line) for line, cells in rows], str(path))
+    changes: list[Change] = []
+    until, earlier, its_line = -math.inf, "", 0
+    for since, to, name, line in sorted((next(times), next(times), cells[named], line) for line, cells in rows):
+        where = f"{path}: line {line}"
+        if to < since:
+            raise BadInput(f"{where}: the span ends before it starts; mend its times")
+        if class_of(name) is None:
+            raise BadInput(f"{where}: the span has no class; add one, or remove it")
+        if since < until:
+            if fold(name) != fold(earlier):
+                raise BadInput(f'{where}: "{name}" overlaps "{earlier}" in line {its_line}; mend their times')
+            changes.pop()
+        until, earlier, its_line = max(until, to), name, line
+        changes += [(since, name), (until, None)]
+    truth = Truth(changes, str(path))
     truth.notices += (f"{path}: {notice}" for notice in table.notices())
     return truth
 

@@ -1,7 +1,7 @@
 """The configs that a history is run through: the user's own, cut off from the world, or else plain ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise, repeat
 from pathlib import Path
 from statistics import median
@@ -29,31 +29,24 @@ OTHER = "other"  # the class between spans that all have one class
 _LIVE_ONLY = ("broker", "login", "tls", "state_dir", "web_token_file", "web_token_env")
 
 
-@dataclass(frozen=True)
-class ConfigTable:
-    """Holds a config as it was read, and the path that its messages name and its own paths start from."""
-
-    table: dict[str, Any]
-    path: Path
-
-    @classmethod
-    def read(cls, path: Path) -> "ConfigTable":
-        return cls({key: value for key, value in config_file.read(path).items() if key not in _LIVE_ONLY}, path)
-
-
 def gateway_for(history: History, truth: Truth, choices: Choices) -> gateway_config.Config:
     """With only the task that is tried."""
-    source = ConfigTable.read(choices.gateway) if choices.gateway else _plain_gateway(history, truth, choices)
-    table = source.table | {"web": False, "home_assistant": False}
+    path = choices.gateway or Path("--set")
+    table = _read(path) if choices.gateway else _plain_gateway(history, truth, choices)
+    table |= {"web": False, "home_assistant": False}
     if isinstance(tasks := table.get("task"), dict):
         table["task"] = {name: _offline(with_assignments(each, choices.overrides)) for name, each in tasks.items()}
-    config = gateway_config.parse(table, source.path, [choices.task] if choices.task else ())
+    config = gateway_config.parse(table, path, [choices.task] if choices.task else ())
     if len(config.tasks) > 1:
-        raise BadInput(f"{source.path} has several tasks; name one with --task: {', '.join(config.tasks)}")
+        raise BadInput(f"{path} has several tasks; name one with --task: {', '.join(config.tasks)}")
     ((task, settings),) = config.tasks.items()
     if not settings.every or settings.lockstep:
-        raise BadInput(f"{source.path}: task.{task} waits for triggers, which a history lacks; add --set every=1m")
+        raise BadInput(f"{path}: task.{task} waits for triggers, which a history lacks; add --set every=1m")
     return config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return {key: value for key, value in config_file.read(path).items() if key not in _LIVE_ONLY}
 
 
 def _offline(task: Any) -> Any:
@@ -68,7 +61,7 @@ def _offline(task: Any) -> Any:
     return task
 
 
-def _plain_gateway(history: History, truth: Truth, choices: Choices) -> ConfigTable:
+def _plain_gateway(history: History, truth: Truth, choices: Choices) -> dict[str, Any]:
     names = {as_label(said): name for said, name in choices.class_names.items()}
     classes = [names.get(as_label(name), name) for name in truth.classes]
     if choices.otherwise or (len(set(classes)) == 1 and truth.entity is None):
@@ -84,7 +77,7 @@ def _plain_gateway(history: History, truth: Truth, choices: Choices) -> ConfigTa
     task = (
         choices.task or next((name for name in named if isinstance(name, str)), None) or task_name(Path(history.source))
     )
-    return ConfigTable({"task": {task: {"classes": classes, "every": f"{every:.3f}s"}}}, Path("--set"))
+    return {"task": {task: {"classes": classes, "every": f"{every:.3f}s"}}}
 
 
 def _tables_in(table: object) -> list[dict[str, Any]]:
@@ -93,7 +86,7 @@ def _tables_in(table: object) -> list[dict[str, Any]]:
 
 def plain_agents(
     history: History, truth: Truth, task: str, devices: Mapping[str, Device], given: dict[str, str]
-) -> ConfigTable:
+) -> dict[str, Any]:
     """One agent with every entity, or else the devices. This adds their sensors' entities to `given`."""
     if not devices:
         entities = [entity for entity in history.states if entity != truth.entity]
@@ -108,24 +101,24 @@ def plain_agents(
     for name, device in devices.items():
         given |= {f"{name}.{column}": given.get(column, column) for column in device.columns}
         agents[name] = device.table(task, repeat({"mqtt": "history"}))
-    return ConfigTable({"agent": agents}, Path("--devices"))
+    return {"agent": agents}
 
 
-def agents_in(source: ConfigTable, gateway: gateway_config.Config) -> agent_config.Config:
-    """With only the agents of the gateway's task."""
-    config = agent_config.parse(source.table, source.path)
+def agents_in(path: Path, gateway: gateway_config.Config, table: dict[str, Any] | None = None) -> agent_config.Config:
+    """With only the agents of the gateway's task. `table` stands in for the file."""
+    config = agent_config.parse(table or _read(path), path)
     agents = {
         listed: replace(agent, start_from=None)
         for listed, agent in config.agents.items()
         if agent.task in gateway.tasks
     }
     for agent in agents.values():
-        with in_file(source.path):
-            find_learner(gateway.tasks[agent.task].learner, source.path.parent)
+        with in_file(path):
+            find_learner(gateway.tasks[agent.task].learner, path.parent)
         for name, sensor in agent.sensors.items():
             if sensor.options.features.keep:
                 raise BadInput(
-                    f"{source.path}: agent.{agent.name}.sensor.{name} measures parts by key, which a history lacks; "
+                    f"{path}: agent.{agent.name}.sensor.{name} measures parts by key, which a history lacks; "
                     "replay a table with a row for each part"
                 )
     return replace(config, prefix=gateway.prefix, agents=agents)

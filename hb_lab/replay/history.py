@@ -29,7 +29,7 @@ from hb_runtime.virtual_time import World
 from protocol.durations import spoken
 
 from .client import Client
-from .configs import EVERY, ConfigTable, agents_in, gateway_for, plain_agents
+from .configs import EVERY, agents_in, gateway_for, plain_agents
 from .entities import pair
 from .plan import Choices, Plan, Step
 
@@ -90,10 +90,11 @@ def plan_history(history: History, choices: Choices) -> HistoryPlan:
     if not truth.spans(history.start, history.end):
         raise BadInput(f"{truth.source} has no class within the times of the history; check its dates and its zone")
     truth, given = _in_classes(truth, settings, choices, notices), dict(choices.entities)
-    tables = [*map(ConfigTable.read, choices.agents)] or [plain_agents(history, truth, task, choices.devices, given)]
-    agents = [config for table in tables if (config := agents_in(table, gateway)).agents]
+    plain = None if choices.agents else plain_agents(history, truth, task, choices.devices, given)
+    paths = choices.agents or [Path("--devices")]
+    agents = [config for path in paths if (config := agents_in(path, gateway, plain)).agents]
     if not agents:
-        raise BadInput(f'{tables[0].path}: no agent has the task "{task}"; add one, or choose the task with --task')
+        raise BadInput(f'{paths[0]}: no agent has the task "{task}"; add one, or choose the task with --task')
     entities = pair(history, truth, agents, given, notices if choices.agents else [])
     agents = [config for each in agents if (config := _without(each, choices.without)).agents]
     every = float(settings.every or EVERY)
