@@ -49,9 +49,6 @@ class Disk:
         with closing(self.load(self.synced)) as db:
             return db.execute(sql).fetchall()
 
-    def copy(self, *, marked: bool) -> bytes:
-        return self.marked(self.written) if marked else self.written
-
     def marked(self, image: bytes) -> bytes:
         with closing(self.load(image)) as db:
             db.execute(f"PRAGMA application_id = {COPY_MARK}")

@@ -20,7 +20,7 @@ class Faults:
         self.active = True
         self.kinds: dict[str, tuple[Callable[[Host], None], int]] = {  # with how often each comes
             "crash": (self._crash, 12),
-            "stop": (self._stop, 2),
+            "stop": (network.stop, 2),
             "partition": (self._partition, 3),
             "suspension": (self._suspend, 3),
             "stall": (self._stall, 3),
@@ -68,9 +68,6 @@ class Faults:
         else:
             point = self._random.choice(get_args(Point))
             host.disk.fuse = point, self._random.randrange(2 if "sync" in point else 12)
-
-    def _stop(self, host: Host) -> None:
-        self._network.stop(host)
 
     def _partition(self, host: Host) -> None:
         """It takes a while for either end to notice."""
@@ -131,7 +128,7 @@ class Faults:
 
     def _back_up(self, host: Host) -> None:
         marked = self._random.random() < 0.5
-        self._copies[host] = host.disk.copy(marked=marked), marked
+        self._copies[host] = host.disk.marked(host.disk.written) if marked else host.disk.written, marked
         self._network.note(host, "is backed up")
 
     def _restore(self, host: Host) -> None:

@@ -55,7 +55,7 @@ def simulate(seed: int) -> Outcome:
     network, failure = Network(Random(seed)), None
     logging.disable()
     try:
-        # A run has too few labels to push any out of reach, unless the reach is cut.
+        # A run has too few labels for a correction to go back past the checkpoints, unless their reach is cut.
         short_reach = network.random.random() < 0.3
         spacing, reach = (2, 2) if short_reach else (checkpoints.SPACING, checkpoints.REACH)
         with patch.multiple(checkpoints, SPACING=spacing, REACH=reach):
@@ -103,11 +103,8 @@ class _Scenario(Observer):
 
     def _load_around_a_restore(self) -> None:
         """Results are loaded after a backup, and again once the gateway is restored from it."""
-        network, gateway, load = (
-            self._network,
-            self._gateway.host,
-            partial(self._person.load, self._person.latest_rounds()),
-        )
+        network, gateway = self._network, self._gateway.host
+        load = partial(self._person.load, self._person.latest_rounds())
         self._faults.strike("backup", gateway)
         load()
         network.later(30, partial(self._faults.strike, "restore", gateway))

@@ -56,6 +56,10 @@ def nothing(*_arguments, **_options):
     return None
 
 
+def append_unmarked(journal, _round, record, truth, append=Journal.append):
+    append(journal, None, record, truth)
+
+
 BREAKAGES = {
     "a commit does not wait for the disk": (
         1,
@@ -66,6 +70,7 @@ BREAKAGES = {
     "an agent does not keep the reading of a question": (1, StoredLearner, "keep", nothing),
     "a second truth does not replace the first": (1, Journal, "amend", nothing),
     "a span goes by running time": (1, Spans, "_follow_wall_clock", nothing),
+    "a learnt reading is not marked with its round": (1, Journal, "append", append_unmarked),
     "round numbers are not reserved": (2, RoundNumbers, "_reserve", nothing),
     "an agent saves every twenty minutes": (2, agent, "SAVE_EVERY", 1200),
     "an agent keeps a part in its batch": (2, agent, "SAVE_PART", 300),
