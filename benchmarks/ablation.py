@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import click
 import jobs
-from accuracy import LEFT_OUT, table
+from accuracy import FOLDER, find, find_streams, table
 from accuracy_runs import Run, measure
 
 from aggregator.asking.policy import Asker, Pricing
@@ -63,6 +63,7 @@ PARTS = {
     "the usual votes": fuser(lambda spec: {"usual": UsualVotes(spec.classes, power=0)}),
     "the last label": fuser(lambda _: {"stacking": Stacking(label=Prior(0, 0))}),
     "the price of a question": Part({"aggregator.core.engine.Asker": partial(Asker, pricing=Pricing(price=-math.inf))}),
+    "the clusters": Part({"accuracy_runs.ASSIGNMENTS": ["clusters=off"]}),
     "normal": Part({"jobs_lines.NORMAL": None}, ["lines"]),
     "the learnt control limit": Part({f"{AGENT}.fault_detector.FaultDetector.fit": lambda *_: None}, ["lines"]),
 }
@@ -79,8 +80,8 @@ def over_streams(folder: Path, names: Sequence[str], seeds: int, figure: str, tw
 
 
 @click.command(help=__doc__)
-@click.argument("job_folder", metavar="JOBS", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("folder", metavar="STREAMS", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("job_folder", metavar="JOBS", type=FOLDER)
+@click.argument("folder", metavar="STREAMS", type=FOLDER)
 @click.option("--job", "job_names", multiple=True, help="Only this job; may be repeated.")
 @click.option("--stream", "streams", multiple=True, help="Only this stream; may be repeated.")
 @click.option("--part", "parts", multiple=True, type=click.Choice(list(PARTS)), help="Only this part; may be repeated.")
@@ -88,8 +89,8 @@ def over_streams(folder: Path, names: Sequence[str], seeds: int, figure: str, tw
 def main(
     job_folder: Path, folder: Path, job_names: Sequence[str], streams: Sequence[str], parts: Sequence[str], seeds: int
 ) -> None:
-    lines = [job for job in jobs.find(job_folder, job_names) if jobs.is_line(job)]
-    streams = streams or sorted({path.parent.name for path in folder.glob("*/stream.csv")} - {LEFT_OUT})
+    lines = [job for job in find(job_folder, "about.json", job_names) if jobs.is_line(job)]
+    streams = find_streams(folder, streams)
     groups = {
         "lines": lambda: over_jobs(lines, seeds, {"caught %": fmean, "false alarms %": fmean}),
         "streams": lambda: over_streams(folder, streams, seeds, "error"),

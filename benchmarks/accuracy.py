@@ -24,6 +24,7 @@ SWAPPED = ("occupancy", "wall-robot")
 RARE = {"ai4i": "failure"}
 LEFT_OUT = "wdbc"  # a table and not a stream; `hb-lab paper` runs it
 PARTS = ("product", "peers", "real-life", "rare")
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 class Bench:
@@ -47,6 +48,18 @@ class Bench:
 
     def column(self, figure: str, **how: Any) -> list[float]:
         return [self.mean(figure, stream, **how) for stream in self.streams]
+
+
+def find(folder: Path, file: str, names: Sequence[str]) -> list[Path]:
+    """The folders of these names, or else all that have the file."""
+    found = {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{file}"))}
+    if not found or set(names) - set(found):
+        raise click.UsageError(f"{folder} has no {min(set(names) - set(found), default='NAME')}/{file}")
+    return [found[name] for name in names or found]
+
+
+def find_streams(folder: Path, names: Sequence[str]) -> list[str]:
+    return [path.name for path in find(folder, "stream.csv", names) if names or path.name != LEFT_OUT]
 
 
 def table(title: str, head: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
@@ -113,7 +126,7 @@ def rare(bench: Bench) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @click.option("--stream", "streams", multiple=True, help="Only this stream; may be repeated.")
 @click.option("--part", "parts", multiple=True, type=click.Choice(PARTS), help="Only this part; may be repeated.")
 @click.option("--seeds", default=3, type=click.IntRange(1), show_default=True, help="The peers run with one.")
@@ -123,10 +136,7 @@ def rare(bench: Bench) -> None:
     help="Add each finished run to this file, and skip the runs that it holds. Delete it when the code changes.",
 )
 def main(folder: Path, streams: Sequence[str], parts: Sequence[str], seeds: int, results: Path | None) -> None:
-    found = sorted(path.parent.name for path in folder.glob("*/stream.csv"))
-    if not found or set(streams) - set(found):
-        raise click.UsageError(f"{folder} has no {min(set(streams) - set(found), default='NAME')}/stream.csv")
-    bench = Bench(folder, streams or [name for name in found if name != LEFT_OUT], seeds, results)
+    bench = Bench(folder, find_streams(folder, streams), seeds, results)
     parts = parts or PARTS
     if {"product", "peers"} & set(parts):
         errors(bench, parts)

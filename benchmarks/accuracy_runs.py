@@ -21,6 +21,7 @@ from hb_lab.teacher import Manner
 
 Figures = dict[str, float]
 
+ASSIGNMENTS: list[str] = []  # for every run, as --set takes them
 NOISE = {f"noise-{agent}": [f"noise_{agent}_{column}" for column in range(2)] for agent in range(3)}
 
 
@@ -94,7 +95,7 @@ def _plan(folder: Path, run: Run, scratch: Path) -> Plan:
     return make_plan(
         file,
         devices=cast,
-        assignments=[f"max_miss_rate.{run.costly}=0.3"] if run.costly else [],
+        assignments=ASSIGNMENTS + ([f"max_miss_rate.{run.costly}=0.3"] if run.costly else []),
         budget="all" if run.budget == 100 else f"{run.budget}%",
         seed=run.seed,
         manner=Manner(run.delay, 0.1 * (run.twist == "wrong"), 0.5 * (run.twist == "unanswered")),

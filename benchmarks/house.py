@@ -11,17 +11,17 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import click
-from accuracy import table
-from jobs import find, kind_of
+from accuracy import FOLDER, find, table
+from jobs import kind_of
 from jobs_logs import DAY, Log, play
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @click.option("--job", "names", multiple=True, help="Only this job; may be repeated.")
 @click.option("--seed", default=0, show_default=True)
 def main(folder: Path, names: Sequence[str], seed: int) -> None:
-    paths = [job for job in find(folder, names) if kind_of(job) in ("home", "room", "appliance")]
+    paths = [job for job in find(folder, "about.json", names) if kind_of(job) in ("home", "room", "appliance")]
     start = Log(paths[0]).start
     jobs = play([Log(path, start) for path in paths], seed)
     rows = {path.name: [*job.figures().items()][:4] for path, job in zip(paths, jobs, strict=True)}

@@ -15,7 +15,7 @@ from statistics import fmean, geometric_mean
 import click
 import jobs_lines
 import jobs_logs
-from accuracy import table
+from accuracy import FOLDER, find, table
 
 Figures = dict[str, float]
 
@@ -40,13 +40,6 @@ def measure(job: Path, seeds: int, *, by_rule: bool = False, agents: int = 1) ->
     return {figure: fmean(run[figure] for run in runs) for figure in runs[0]}
 
 
-def find(folder: Path, names: Sequence[str]) -> list[Path]:
-    found = {path.parent.name: path.parent for path in sorted(folder.glob("*/about.json"))}
-    if not found or set(names) - set(found):
-        raise click.UsageError(f"{folder} has no {min(set(names) - set(found), default='NAME')}/about.json")
-    return [found[name] for name in names or found]
-
-
 def report(title: str, jobs: Sequence[Path], seeds: int, agents: int) -> None:
     rows = {}
     for job in jobs:
@@ -60,12 +53,12 @@ def report(title: str, jobs: Sequence[Path], seeds: int, agents: int) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @click.option("--job", "names", multiple=True, help="Only this job; may be repeated.")
 @click.option("--seeds", default=3, type=click.IntRange(1), show_default=True)
 @click.option("--agents", default=1, type=click.IntRange(1), help="Deal a log's sensors out among so many agents.")
 def main(folder: Path, names: Sequence[str], seeds: int, agents: int) -> None:
-    jobs = find(folder, names)
+    jobs = find(folder, "about.json", names)
     for title, kinds in TABLES.items():
         if chosen := [job for job in jobs if kind_of(job) in kinds]:
             report(title, chosen, seeds, agents)

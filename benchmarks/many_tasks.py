@@ -1,13 +1,16 @@
 """One gateway with 200 tasks of 5 agents, a round a second and a 1 s deadline. Every question is answered."""
 
 import json
+import threading
 import time
 from collections import defaultdict
 from statistics import median, quantiles
 
 import click
-from rig import Rig, agent_table, on_mosquitto, verdict
+from rig import Rig, agent_table, fetch, on_mosquitto, verdict
 
+from hb_runtime.environment import repeat_in_thread
+from hb_runtime.mqtt.local_broker import LOOPBACK, free_port
 from protocol import codec
 from protocol.messages import Open
 
@@ -68,16 +71,20 @@ def live(rig: Rig, seconds: int) -> None:
 @click.command(help=__doc__)
 @click.option("--tasks", type=click.IntRange(1), default=200, show_default=True)
 @click.option("--seconds", type=click.IntRange(5), default=300, show_default=True)
-def main(tasks: int, seconds: int) -> None:
+@click.option("--page", is_flag=True, help="Load the page of all tasks once a second meanwhile.")
+def main(tasks: int, seconds: int, page: bool) -> None:
+    web, ended = page and f"{LOOPBACK}:{free_port()}", threading.Event()
     names = [f"room-{number}" for number in range(tasks)]
     with on_mosquitto("hb/+/all") as rig:
         watch = Watch(rig)
         for agent in AGENTS:
             rig.agents(agent, {f"{agent}-{task}": agent_table(task, agent) for task in names})
         rig.wait(lambda: all("connected" in rig.log(agent) for agent in AGENTS))
-        rig.gateway({task: {"every": "1s", "deadline": "1s"} for task in names})
+        rig.gateway({task: {"every": "1s", "deadline": "1s"} for task in names}, web=web)
         rig.wait(lambda: len(watch.opened) == tasks)
         live(rig, SETTLING)
+        if web:
+            repeat_in_thread(lambda: fetch(f"http://{web}/") and 1.0, ended)
         start, cpu, memory = time.monotonic(), rig.cpu("gateway"), [rig.resident("gateway")]
         agents_cpu = sum(map(rig.cpu, AGENTS))
         for _ in range(5):
@@ -86,6 +93,7 @@ def main(tasks: int, seconds: int) -> None:
         length = int(time.monotonic() - start)
         share = (rig.cpu("gateway") - cpu) / (time.monotonic() - start)
         agents = (sum(map(rig.cpu, AGENTS)) - agents_cpu) / (time.monotonic() - start)
+        ended.set()
         live(rig, 2)
     delays, due = watch.delays(start, start + length), tasks * length
     on_time, growth = 100 * sum(each <= DEADLINE for each in delays) / due, 100 * (memory[-1] / memory[1] - 1)

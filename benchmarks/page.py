@@ -1,31 +1,24 @@
-"""How fast the page loads on a month of rounds, and what an open page costs a gateway with many tasks.
+"""How fast the page loads on a month of rounds, and with many machines. many_tasks.py has what an open one costs.
 
-python benchmarks/page.py [month] [tasks] [machines]
+python benchmarks/page.py [month] [machines]
 """
 
-import json
 import random
 import shutil
 import statistics
 import time
-import urllib.request
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import click
-import psutil
 from playwright.sync_api import Page, sync_playwright
+from rig import Rig, on_mosquitto
 
 from aggregator.core.records import Detail, Kept, Round, StoredVote
 from aggregator.core.settings import DAY
 from aggregator.store import MIGRATIONS, TaskStore, path_of
 from hb_runtime.environment import Environment
-from hb_runtime.mqtt.broker import Broker
-from hb_runtime.mqtt.local_broker import free_port, local_broker
-from hb_runtime.processes import Processes, exit_on_signals
-from hb_runtime.terminal import percent, print_table
+from hb_runtime.mqtt.local_broker import LOOPBACK, free_port
+from hb_runtime.terminal import print_table
 from protocol.messages import Label
 
 CLASSES = ("empty", "working", "meeting")
@@ -34,10 +27,8 @@ EVERY = 10  # seconds
 ROUNDS = 30 * DAY // EVERY
 LABEL_EVERY = DAY // EVERY // 20  # rounds; twenty labels a day
 LOADS = 9
-TASKS = 200
-WATCH = 30.0  # seconds
-
-_open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+MACHINES = 200
+COLUMNS = ["loaded", "gateway's CPU", "tab's CPU"]
 
 
 def store_a_month(state_dir: Path, thinned: bool) -> None:
@@ -59,112 +50,65 @@ def store_a_month(state_dir: Path, thinned: bool) -> None:
     store.db.close()
 
 
-@contextmanager
-def gateway(
-    broker: Broker, tasks: list[str], agents: tuple[str, ...], fill: Callable[[Path], None], **keys: str
-) -> Iterator[str]:
-    """Real processes. Gives the page's address once every agent is online."""
-    with closing(Processes()) as processes:
-        fill(processes.folder / "state")
-        address, task = f"127.0.0.1:{free_port()}", {"classes": CLASSES, "every": f"{EVERY}s"} | keys
-        top = {"broker": str(broker)}
-        processes.run("aggregator", "gateway", top | {"web": address, "task": dict.fromkeys(tasks, task)})
-        (processes.folder / "value").write_text("1")
-        sensor = {"x": {"file": "value"}}
-        cast = {f"{name}{at or ''}": {"task": t, "sensor": sensor} for at, t in enumerate(tasks) for name in agents}
-        processes.run("edge_agent", "agents", top | {"agent": cast})
-        online = 0
-        while online < len(cast):
-            processes.check()
-            time.sleep(1)
-            with suppress(OSError):
-                statuses = json.load(_open(f"http://{address}/api/tasks"))["tasks"].values()
-                online = sum(agent["online"] for status in statuses for agent in status["agents"].values())
-        yield f"http://{address}"
+def start(rig: Rig, tasks: list[str], agents: tuple[str, ...], **keys: str) -> str:
+    """Returns the page's address, once every agent is online."""
+    address, sensor = f"{LOOPBACK}:{free_port()}", {"x": {"file": "value"}}
+    (rig.folder / "value").write_text("1")
+    rig.gateway(dict.fromkeys(tasks, {"classes": CLASSES, "every": f"{EVERY}s"} | keys), web=address)
+    cast = {f"{name}{at or ''}": {"task": t, "sensor": sensor} for at, t in enumerate(tasks) for name in agents}
+    rig.agents("agents", cast)
+    rig.gather(tasks[-1], len(agents))
+    return f"http://{address}"
 
 
-def milliseconds(seconds: Sequence[float]) -> str:
-    return f"{1000 * statistics.median(seconds):.0f} ({1000 * max(seconds):.0f})"
-
-
-def latencies(url: str) -> dict[str, float]:
-    """The histogram of all tasks together."""
-    totals: dict[str, float] = {}
-    for line in _open(f"{url}/metrics").read().decode().splitlines():
-        if line.startswith("hb_round_latency_seconds_"):
-            name = (
-                line.split('le="')[1].partition('"')[0]
-                if "_bucket" in line
-                else line.partition("{")[0].rpartition("_")[2]
-            )
-            totals[name] = totals.get(name, 0) + float(line.rpartition(" ")[2])
-    return totals
-
-
-def gateway_cpu() -> float:
-    [process] = [child for child in psutil.Process().children() if "aggregator" in child.cmdline()]
-    return float(sum(process.cpu_times()[:2]))
-
-
-def load(page: Page, url: str, path: str) -> tuple[float, float, float]:
+def load(rig: Rig, page: Page, url: str, path: str) -> tuple[float, float, float]:
     """Seconds from the overview to another page: on the clock, of the gateway's CPU, and of the tab's main thread."""
     page.goto(url)
     tab = page.context.new_cdp_session(page)
     tab.send("Performance.enable", {"timeDomain": "threadTicks"})
-    before = gateway_cpu()
+    before = rig.cpu("gateway")
     page.goto(url + path)
-    spent = gateway_cpu() - before
+    spent = rig.cpu("gateway") - before
     metrics = {each["name"]: each["value"] for each in tab.send("Performance.getMetrics")["metrics"]}
     tab.detach()
     loaded = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart") / 1000
     return loaded, spent, metrics["TaskDuration"]
 
 
-def a_month(broker: Broker, page: Page) -> None:
+def loads(rig: Rig, page: Page, url: str, path: str) -> list[str]:
+    columns = zip(*(load(rig, page, url, path) for _ in range(LOADS)), strict=True)
+    return [f"{1000 * statistics.median(seconds):.0f} ({1000 * max(seconds):.0f})" for seconds in columns]
+
+
+def a_month(page: Page) -> None:
     rows = []
-    for thinned in (True, False):
-        with gateway(broker, ["office"], AGENTS, partial(store_a_month, thinned=thinned)) as url:
-            for span in ("1d", "30d"):
-                columns = zip(*(load(page, url, f"/tasks/office?span={span}") for _ in range(LOADS)), strict=True)
-                rows.append(["thinned" if thinned else "all kept", span, *map(milliseconds, columns)])
+    for kept in ("thinned", "all kept"):
+        with on_mosquitto() as rig:
+            store_a_month(rig.folder / "state", kept == "thinned")
+            url = start(rig, ["office"], AGENTS)
+            rows += [[kept, span, *loads(rig, page, url, f"/tasks/office?span={span}")] for span in ("1d", "30d")]
     click.echo(f"A task's page on {ROUNDS:,} rounds; ms, median (worst) of {LOADS} loads in Chromium")
-    print_table(["rounds", "timeline", "loaded", "gateway's CPU", "tab's CPU"], rows, right=(2, 3, 4))
+    print_table(["rounds", "timeline", *COLUMNS], rows, right=(2, 3, 4))
 
 
-def many_tasks(broker: Broker, page: Page) -> None:
-    rows = []
-    with gateway(broker, [f"task-{at}" for at in range(TASKS)], AGENTS[:1], lambda _: None) as url:
-        for name, address in (("closed", "about:blank"), ("open", url)):
-            page.goto(address)
-            before, cpu = latencies(url), gateway_cpu()
-            page.wait_for_timeout(1000 * WATCH)
-            busy = percent((gateway_cpu() - cpu) / WATCH)
-            rise = {key: value - before[key] for key, value in latencies(url).items()}
-            mean, slow = 1000 * rise["sum"] / rise["count"], rise["count"] - rise["0.1"]
-            rows.append([name, f"{rise['count']:.0f}", f"{mean:.1f}", f"{slow:.0f}", busy])
-    click.echo(f"{TASKS} tasks with a round every {EVERY} s, for {WATCH:.0f} s")
-    print_table(["page", "rounds", "mean latency, ms", "over 100 ms", "gateway's CPU"], rows, right=(1, 2, 3, 4))
+def many_machines(page: Page) -> None:
+    with on_mosquitto() as rig:
+        url = start(rig, [f"pump-{at}" for at in range(MACHINES)], AGENTS[:1], preset="machine")
+        click.echo(f"The page of {MACHINES} machines; ms, median (worst) of {LOADS} loads in Chromium")
+        print_table(COLUMNS, [loads(rig, page, url, "/machines")], right=(0, 1, 2))
 
 
-def many_machines(broker: Broker, page: Page) -> None:
-    with gateway(broker, [f"pump-{at}" for at in range(TASKS)], AGENTS[:1], lambda _: None, preset="machine") as url:
-        columns = zip(*(load(page, url, "/machines") for _ in range(LOADS)), strict=True)
-        click.echo(f"The page of {TASKS} machines; ms, median (worst) of {LOADS} loads in Chromium")
-        print_table(["loaded", "gateway's CPU", "tab's CPU"], [[*map(milliseconds, columns)]], right=(0, 1, 2))
-
-
-PARTS = {"month": a_month, "tasks": many_tasks, "machines": many_machines}
+PARTS = {"month": a_month, "machines": many_machines}
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 def main(parts: tuple[str, ...]) -> None:
-    exit_on_signals()
-    with local_broker() as (broker, _), sync_playwright() as playwright:
+    with sync_playwright() as playwright:
         path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
         page = playwright.chromium.launch(executable_path=path).new_page()
         for part in parts or PARTS:
-            PARTS[part](broker, page)
+            PARTS[part](page)
 
 
 if __name__ == "__main__":

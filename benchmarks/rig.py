@@ -2,6 +2,7 @@
 
 import json
 import random
+import urllib.request
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
@@ -21,7 +22,6 @@ from hb_runtime.processes import exit_on_signals
 CLASSES = ("empty", "occupied")
 FIELDS = ("co2", "light", "sound")
 FULL_MEMORY = 600  # labels; more than the default learner keeps
-PATIENCE = 120.0  # seconds for any one step
 MIB = 2**20
 
 Listener = Callable[[str, bytes], object]
@@ -46,6 +46,11 @@ def agent_table(task: str, topic: str) -> dict[str, Any]:
     return {"task": task, "sensor": {field: {"mqtt": f"room/{topic}", "field": field} for field in FIELDS}}
 
 
+def fetch(url: str) -> bytes:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+        return bytes(reply.read())
+
+
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
@@ -53,7 +58,7 @@ def verdict(met: bool) -> str:
 class Rig(LiveSite):
     """Hears `hb/+/decision`, `question` and `receipt`, and the filters in `also`. A last level picks the listener."""
 
-    patience = PATIENCE
+    patience = 120.0
 
     def __init__(self, broker: Broker, also: Iterable[str] = ()) -> None:
         super().__init__(broker, [*(f"hb/+/{leaf}" for leaf in ("decision", "question", "receipt")), *also])

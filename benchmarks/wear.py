@@ -5,7 +5,6 @@ import os
 import random
 import threading
 import time
-import urllib.request
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from unittest.mock import patch
 import click
 import psutil  # type: ignore[import-untyped]
 import tomlkit
-from rig import CLASSES, Room, agent_table, on_mosquitto, verdict
+from rig import CLASSES, Room, agent_table, fetch, on_mosquitto, verdict
 
 from aggregator import config as gateway_config
 from aggregator import run as gateway
@@ -64,8 +63,7 @@ def live(minutes: int) -> None:
                 for _ in range(EVERY):
                     for _ in range(rate):
                         rig.send("radar", {"distance": random.random()})
-                    with urllib.request.urlopen(f"http://{web}/tasks/office") as page:
-                        page.read()
+                    fetch(f"http://{web}/tasks/office")
                     rig.idle(1)
             show(case, {name: rig.written(name) - size for name, size in before.items()}, time.monotonic() - start)
 

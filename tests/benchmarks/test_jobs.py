@@ -61,4 +61,4 @@ def test_every_part_can_be_turned_off(line):
     rows = [f"{at % 2 + at % 7 / 10},{'ab'[at % 2]}" for at in range(120)]
     write(line.parent / "streams/toy", stream_csv=["x,label", *rows], devices_toml=['gauge = ["x"]'])
     measured = list(filter(None, row("ablation.py", "|", line, line.parent / "streams")))
-    assert len(measured) == 12
+    assert len(measured) == 13
