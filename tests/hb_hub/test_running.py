@@ -101,6 +101,7 @@ def test_a_class_goes_with_its_labels_and_a_teacher_gives_new_ones(hub, client):
     hub.change("set-teacher", teacher={"mqtt": "button", "field": "action"}, says={"running": "single, hold"})
     decision_at(client, 470)
     client.publish("button", {"action": "hold"})
+    decision_at(client, 470)  # a teacher's word is for the next round
     wait_until(lambda: hub.status()["labels_by_class"]["running"] > 2)
     hub.change("set-teacher")
     assert "teaching" not in hub.table("gateway.toml")["task"]["washer"]
@@ -186,7 +187,7 @@ def test_without_a_broker_it_starts_one_on_loopback(unstarted, programs, name):
 
 
 def test_tasks_can_be_made_while_the_broker_is_down(unstarted, mosquitto):
-    hub = unstarted.start("--broker", mosquitto.url)
+    hub = unstarted.start("--broker", mosquitto.url, prelude="import hb_hub.hub; hb_hub.hub.TRIAL = 1")
     assert "no link to the broker" in hub.ask("/").text.lower()
     assert mosquitto.url in hub.sources()["problems"][0]
     assert "Nothing runs until" in hub.create()["done"]

@@ -164,7 +164,8 @@ def test_a_mistake_ends_with_one_line(room, flags, words):
     assert room.read_bytes() == before
 
 
-def test_a_broker_that_is_down_is_named(room, mosquitto):
+def test_a_broker_that_is_down_is_named(room, mosquitto, monkeypatch):
+    monkeypatch.setattr("hb_lab.live.CONNECT_WAIT", 0.5)
     assert mosquitto.url in replay(room, "--broker", mosquitto.url, code=1).stderr
 
 
