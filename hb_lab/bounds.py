@@ -58,34 +58,25 @@ def command(
       hb-lab bounds --horizon 100000 --features 2 --epsilon 0.2 --delta 0.05
     """
     T, d, F, M, L = horizon, features, rules, agents, lipschitz
-    found = {
-        "m": bounds.partition_size(T, d, alpha),
-        "control": bounds.control(T, d, alpha),
-        "kappa": bounds.kappa(T, M),
-        "agent_regret": _finite(lambda: bounds.agent_regret(T, d, F, alpha, L)),
-        "hedge_regret": bounds.hedge_regret(T, M),
-        "ensemble_regret": _finite(lambda: bounds.ensemble_regret(T, M, d, F, alpha, L)),
-        "epsilon": bounds.epsilon(T, d, alpha, L),
-        "confidence": bounds.confidence(T, F),
-        "sample_size": _finite(lambda: bounds.sample_size(epsilon, delta, d, F, alpha, L)),
-    }
-    if as_json:
-        click.echo(json.dumps(found))
-        return
-    lines = [  # the key, what it is, and the value from which it promises nothing
-        ("m", "m, slices of each feature", None),
-        ("control", "D(T), labels for a rule in a cell", None),
-        ("kappa", "kappa, Hedge's factor for a mistake", None),
-        ("agent_regret", "Theorem 1, regret of an agent", T),
-        ("hedge_regret", "Hedge's regret to its best agent", T),
-        ("ensemble_regret", "Theorem 2, regret of the ensemble", T),
-        ("epsilon", "Corollary 1, epsilon in round T", 1),
-        ("confidence", "  which holds with probability", None),
-        ("sample_size", f"N* for epsilon {epsilon:g} and delta {delta:g}", None),
+    agent = _finite(lambda: bounds.agent_regret(T, d, F, alpha, L))
+    ensemble = _finite(lambda: bounds.ensemble_regret(T, M, d, F, alpha, L))
+    sample_size = _finite(lambda: bounds.sample_size(epsilon, delta, d, F, alpha, L))
+    lines = [  # the key, what it is, its value, and the value from which it promises nothing
+        ("m", "m, slices of each feature", bounds.partition_size(T, d, alpha), None),
+        ("control", "D(T), labels for a rule in a cell", bounds.control(T, d, alpha), None),
+        ("kappa", "kappa, Hedge's factor for a mistake", bounds.kappa(T, M), None),
+        ("agent_regret", "Theorem 1, regret of an agent", agent, T),
+        ("hedge_regret", "Hedge's regret to its best agent", bounds.hedge_regret(T, M), T),
+        ("ensemble_regret", "Theorem 2, regret of the ensemble", ensemble, T),
+        ("epsilon", "Corollary 1, epsilon in round T", bounds.epsilon(T, d, alpha, L), 1),
+        ("confidence", "  which holds with probability", bounds.confidence(T, F), None),
+        ("sample_size", f"N* for epsilon {epsilon:g} and delta {delta:g}", sample_size, None),
     ]
+    if as_json:
+        click.echo(json.dumps({key: value for key, _, value, _ in lines}))
+        return
     click.echo(f"T = {T:,}, d = {d}, |F| = {F}, M = {M}, alpha = {alpha:g}, L = {L:g}")
-    for key, what, limit in lines:
-        value = found[key]
+    for _, what, value, limit in lines:
         empty = limit is not None and (value is None or value >= limit)
         note = f"  (no promise: it cannot exceed {limit:,} anyway)" if empty else ""
         click.echo(f"{what:<38} {_written(value):>12}{note}")
