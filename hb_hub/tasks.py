@@ -5,17 +5,18 @@ import logging
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from aggregator import queries
-from aggregator.client.answering import CONNECT_WAIT, PATIENCE, answering
+from aggregator.client.answering import PATIENCE, give_all
+from aggregator.client.broker import linked
 from aggregator.core.labels.marks import marks as answers_for
 from aggregator.outlets.home_assistant import DISCOVERY, node_of
 from aggregator.queries import labels, timeline
 from hb_runtime.errors import BadInput, Failure
-from hb_runtime.mqtt.link import Link, Received
+from hb_runtime.mqtt.link import Received
 from hb_runtime.store import copies, state_files
 from protocol.public import Answer
 
@@ -139,8 +140,7 @@ def teach(hub: Hub, task: str, marks: Sequence[Mark]) -> int:
 def set_live(hub: Hub, task: str, **settings: object) -> None:
     """Publish on the task's topic `set`, and wait until the gateway reports the same. Raises Failure."""
     gateway = hub.running.configs.gateway
-    with closing(Link(gateway.broker, quiet=True)) as link:
-        link.wait_until_up(CONNECT_WAIT)
+    with linked(gateway) as link:
         link.send(gateway.topics(task)["set"], json.dumps(settings).encode(), qos=1)
         give_up = time.monotonic() + PATIENCE
         while any(getattr(hub.running.health.report(task), name) != value for name, value in settings.items()):
@@ -173,8 +173,7 @@ def _give(hub: Hub, task: str, answers: Sequence[Answer]) -> int:
     """Returns the number of rounds that they were about."""
     if not answers:
         return 0
-    with answering(hub.running.configs.gateway, task) as link:
-        receipts = list(link.give_all(answers))
+    receipts = list(give_all(hub.running.configs.gateway, task, answers))
     if refusal := next((each.error for each in receipts if not each.ok), None):
         raise Failure(f"{sum(not each.ok for each in receipts)} of {len(receipts)} answers were refused: {refusal}")
     return sum(len(each.rounds or ()) for each in receipts)
@@ -201,9 +200,8 @@ def _can_learn_anew(running: Running, task: str) -> bool:
 def _clear_retained(configs: Configs, task: str) -> None:
     """So that its last state does not stand for ever, and its entities leave Home Assistant."""
     topics = configs.gateway.topics(task)
-    with closing(Link(configs.gateway.broker, quiet=True)) as link, suppress(Failure):
-        link.filters = [f"{topics.prefix}/{task}/+", f"{DISCOVERY}/+/{node_of(topics)}/+/config"]
-        link.wait_until_up(CONNECT_WAIT)
+    filters = f"{topics.prefix}/{task}/+", f"{DISCOVERY}/+/{node_of(topics)}/+/config"
+    with suppress(Failure), linked(configs.gateway, filters) as link:
         quiet_at = time.monotonic() + RETAINED_WAIT
         while time.monotonic() < quiet_at:
             for event in link.poll(RETAINED_WAIT / 5):

@@ -1,6 +1,5 @@
 """Why a decision fell as it did, and which sensors matter. The votes are in the store; of sensors, only agents know."""
 
-import os
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct, field
@@ -10,19 +9,16 @@ from aggregator.config import Config
 from aggregator.core.records import Round
 from aggregator.core.settings import TaskSettings
 from aggregator.queries import influence
-from hb_runtime.errors import Failure
+from hb_runtime.environment import draw_id
 from protocol.messages import Explain, Explanation
 
-from .asking import ASKED, ask_agents
+from .asking import ASKED, Ask, ask_agents, over_broker
 
 NAMED = 0.25  # of the largest share; an agent or a sensor with less is not said to have driven a decision
 _OVERRULED = {
     "hedge": "this fuser draws one agent's vote by weight",
     "episodes": "the rounds before outweigh the votes",
 }
-
-Ask = Callable[[Config, str, Mapping[str, Explain]], Mapping[str, Explanation]]
-"""Puts each request to its agent in a task, and gives the replies that came. Raises Failure."""
 
 
 class Part(Struct):
@@ -49,11 +45,7 @@ class Why(Struct):
     agents: dict[str, Part]  # those that drove it or stood against it, the largest share first
 
 
-def ask_over_broker(config: Config, task: str, requests: Mapping[str, Explain]) -> Mapping[str, Explanation]:
-    return ask_agents(config, task, requests, Explanation)
-
-
-def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> Why:
+def why(config: Config, task: str, round: Round, ask: Ask = over_broker) -> Why:
     with queries.reading(config, task) as db:
         shares, detail = _leading(influence.pushes(db, round)), round.detail
 
@@ -67,7 +59,7 @@ def why(config: Config, task: str, round: Round, ask: Ask = ask_over_broker) -> 
     return Why(round.number, round.decision, remarks(round, config.tasks[task]), parts)
 
 
-def what_matters(config: Config, task: str, ask: Ask = ask_over_broker) -> dict[str, Part]:
+def what_matters(config: Config, task: str, ask: Ask = over_broker) -> dict[str, Part]:
     """By agent. It is empty until two classes have been decided, and for a machine, where any sensor may be the one."""
     if config.tasks[task].has_alarm:
         return {}
@@ -117,7 +109,7 @@ def _leading(shares: Mapping[str, float]) -> dict[str, float]:
 def _parts(
     config: Config, task: str, shares: Mapping[str, float], request: Callable[[str, int], Explain], ask: Ask
 ) -> dict[str, Part]:
-    agents, nonce = queries.status_of(config, task).agents, int.from_bytes(os.urandom(6))
+    agents, nonce = queries.status_of(config, task).agents, draw_id()
     parts = {agent: Part(round(shares[agent], 2)) for agent in sorted(shares, key=lambda name: -abs(shares[name]))}
     requests: dict[str, Explain] = {}
     for agent, part in parts.items():
@@ -127,12 +119,8 @@ def _parts(
             part.note = f"only {ASKED} agents are asked"
         else:
             requests[agent] = request(agent, nonce)
-    try:
-        replies, missing = ask(config, task, requests) if requests else {}, "it did not reply"
-    except Failure as failure:
-        replies, missing = {}, str(failure)
-    for agent in requests:
-        reply, part = replies.get(agent, Explanation(nonce, note=missing)), parts[agent]
+    for agent, reply in ask_agents(config, task, requests, Explanation, ask).items():
+        part = parts[agent]
         part.sensors, part.class_, part.note = reply.shares, reply.class_, reply.note or None
         part.of_whole = {sensor: round(abs(part.share) * share, 2) for sensor, share in reply.shares.items()}
     return parts

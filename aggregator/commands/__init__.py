@@ -1,23 +1,45 @@
 """The commands of `hb-aggregator`. Only `run` touches a core; the rest read through `queries` and publish answers."""
 
 import getpass
+import json
 import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import wraps
+from pathlib import Path
 
 import click
+from msgspec import to_builtins
 
+from aggregator.client.answering import give
+from aggregator.config import Config, load
 from hb_runtime.commands import config_argument
-from hb_runtime.errors import BadInput
-
-if TYPE_CHECKING:
-    from aggregator.config import Config
+from hb_runtime.errors import BadInput, Failure
+from hb_runtime.terminal import printable
+from protocol.public import Answer, Receipt
 
 gateway_file = config_argument("gateway.toml")
-tasks_option = click.option("--task", "tasks", multiple=True, metavar="NAME", help="Only this task. Repeatable.")
 
 
-def only_task(config: "Config") -> str:
+def with_config(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command CONFIG and --task, and calls it with the config that these name."""
+
+    @gateway_file
+    @click.option("--task", "tasks", multiple=True, metavar="NAME", help="Only this task. Repeatable.")
+    @wraps(command)
+    def loading(config: Path, tasks: tuple[str, ...], **options: object) -> None:
+        command(load(config, tasks), **options)
+
+    return loading
+
+
+def config_among(words: tuple[str, ...], task: str | None) -> tuple[Config, tuple[str, ...]]:
+    """For a command whose first word may be CONFIG. Also returns the other words."""
+    has_config = bool(words) and (words[0].endswith(".toml") or (len(words) > 1 and Path(words[0]).is_file()))
+    return load(Path(words[0] if has_config else "gateway.toml"), [task] if task else []), words[has_config:]
+
+
+def only_task(config: Config) -> str:
     if len(config.tasks) > 1:
         raise BadInput(f"--task is missing; choose from {', '.join(config.tasks)}")
     return next(iter(config.tasks))
@@ -28,3 +50,22 @@ def user() -> str | None:
     with suppress(KeyError, OSError):  # a container's user may have no name
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return None
+
+
+def give_or_fail(config: Config, task: str, answer: Answer, as_json: bool) -> Receipt:
+    """With `as_json` it prints the receipt, also that of a refusal."""
+    receipt = give(config, task, answer, user())
+    if as_json:
+        print_json(receipt)
+    if not receipt.ok:
+        raise Failure(printable(receipt.error))
+    return receipt
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(to_builtins(document)))
+
+
+def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    for name, text in facts:
+        click.echo(f"  {name:<10}{printable(text)}")

@@ -1,24 +1,21 @@
 """`alarm`: how a machine's alarm stands, and the steps in its life."""
 
-import json
-from pathlib import Path
 from typing import cast, get_args
 
 import click
 from msgspec import to_builtins
 
 from aggregator import queries
-from aggregator.client.answering import answering
-from aggregator.config import Config, load
-from aggregator.queries.alarms import history
+from aggregator.config import Config
+from aggregator.queries.alarms import history, undoable
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import in_file, suggest
 from hb_runtime.errors import BadInput, Failure
-from hb_runtime.terminal import local_time, percent, print_table, printable
+from hb_runtime.terminal import local_time, percent, print_table
 from protocol.durations import Duration
 from protocol.public import AgentCondition, Alarm, Answer, Step, timestamp
 
-from . import only_task, user
+from . import config_among, give_or_fail, only_task, print_facts, print_json
 
 EXAMPLES = """\b
 Examples:
@@ -42,9 +39,8 @@ def command(words: tuple[str, ...], task: str | None, length: str | None, as_jso
     The steps are acknowledge, shelve, unshelve, repaired, normal (this is normal for it), and undo, which takes back
     the latest repaired or normal.
     """
-    has_config = bool(words) and (words[0].endswith(".toml") or len(words) > 1)
-    config = load(Path(words[0] if has_config else "gateway.toml"), [task] if task else [])
-    step = " ".join(words[has_config:])
+    config, words = config_among(words, task)
+    step = " ".join(words)
     if step and step not in STEPS:
         raise BadInput(f'"{step}" is not a step; {suggest(step, STEPS)}')
     if length is not None:
@@ -86,33 +82,24 @@ def _show(config: Config, machines: list[str], as_json: bool) -> None:
         found[task] = to_builtins(alarm) | {"history": [{"time": row.pop("wall"), **row} for row in rows]}
         if not as_json:
             click.echo(f"{task}:")
-            for name, text in alarm_facts(alarm):
-                click.echo(f"  {name:<10}{printable(text)}")
+            print_facts(alarm_facts(alarm))
             if steps:
                 click.echo()
                 lines = [[local_time(timestamp(s.wall)), s.event, s.state, s.by or "", s.text or ""] for s in steps]
                 print_table(["time", "step", "state", "by", ""], lines)
     if as_json:
-        click.echo(json.dumps({"tasks": found}))
+        print_json({"tasks": found})
 
 
 def _take(config: Config, task: str, step: str, length: str | None, as_json: bool) -> None:
     answer = _undoing(config, task) if step == "undo" else Answer(alarm=cast(Step, step), length=length)
-    with answering(config, task, user()) as gateway:
-        receipt = gateway.give(answer)
-    if as_json:
-        click.echo(json.dumps(to_builtins(receipt)))
-    if not receipt.ok:
-        raise Failure(printable(receipt.error))
+    receipt = give_or_fail(config, task, answer, as_json)
     if not as_json:
         click.echo(f"{task}: there is nothing to {step}." if receipt.status == "repeated" else f"{task}: done.")
 
 
 def _undoing(config: Config, task: str) -> Answer:
     with queries.reading(config, task) as db:
-        steps = history(db, SEARCHED)
-    undone = {step.round for step in steps if step.event == "undone"}
-    for step in steps:
-        if step.round is not None and step.round not in undone:
-            return Answer(round=step.round, withdraw=True, past=True)
+        if steps := undoable(db, history(db, SEARCHED), config.tasks[task].normal):
+            return Answer(round=steps[0].round, withdraw=True, past=True)
     raise Failure(f'{task} has no "repaired" or "normal" to undo')

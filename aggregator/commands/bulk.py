@@ -1,6 +1,5 @@
 """`label --from`: results in bulk, by key. The whole file is checked before the first answer goes out."""
 
-import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from aggregator.client.answering import answering
+from aggregator.client.answering import give_all
 from aggregator.config import Config
 from aggregator.core.settings import TaskSettings
 from hb_runtime.config_file import suggest
@@ -22,7 +21,7 @@ from hb_runtime.terminal import count, printable
 from protocol.documents import as_key
 from protocol.public import Answer
 
-from . import user
+from . import print_json, user
 
 COUNTS = ("learnt", "corrected", "repeated", "unknown", "too_old", "no_result")
 NAMED = 5  # unknown keys that the report names
@@ -53,19 +52,18 @@ def load(config: Config, task: str, source: Source, as_json: bool) -> None:
         counts["repeated"] = rows.rowcount - scratch.execute("SELECT count(*) FROM results").fetchone()[0]
         results = scratch.execute("SELECT key, class FROM results ORDER BY rowid")
         answers = (Answer(name, key=key, spot_check=source.random_sample) for key, name in results)
-        with answering(config, task, user()) as gateway:
-            for receipt in gateway.give_all(answers):
-                if (outcome := _COUNTED_AS.get(receipt.status, receipt.status)) not in COUNTS:
-                    raise Failure(printable(f"{receipt.key}: {receipt.error}. Loading the file again is safe"))
-                counts[outcome] += 1
-                if receipt.warning:
-                    warned, warning = warned + 1, warning or f"{receipt.key}: {receipt.warning}"
-                if outcome == "unknown" and len(unknown) < NAMED:
-                    unknown.append(receipt.key or "")
+        for receipt in give_all(config, task, answers, user()):
+            if (outcome := _COUNTED_AS.get(receipt.status, receipt.status)) not in COUNTS:
+                raise Failure(printable(f"{receipt.key}: {receipt.error}. Loading the file again is safe"))
+            counts[outcome] += 1
+            if receipt.warning:
+                warned, warning = warned + 1, warning or f"{receipt.key}: {receipt.warning}"
+            if outcome == "unknown" and len(unknown) < NAMED:
+                unknown.append(receipt.key or "")
     if warned:
         click.echo(f"Warning for {count(warned, 'result')}, such as {printable(warning)}", err=True)
     if as_json:
-        click.echo(json.dumps(counts))
+        print_json(dict(counts))
         return
     told = [f"{counts[name]:,} {name.replace('_', ' ')}" for name in COUNTS if name != "no_result"]
     click.echo(f"{count(counts.total() - counts['no_result'], 'result')}: {', '.join(told)}.")

@@ -1,31 +1,26 @@
 """`check`: whether the gateway could do its job, and the fix where it could not."""
 
 import importlib.util
-import json
 import shutil
 import socket
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
-from pathlib import Path
 
 import click
 
 from aggregator import presets, queries
-from aggregator.client.answering import CONNECT_WAIT
-from aggregator.config import Config, load
+from aggregator.client.broker import linked
+from aggregator.config import Config
 from aggregator.outlets.notify import service_of
 from aggregator.outlets.plc import check_registers
-from aggregator.queries.stored import rounds
+from aggregator.queries.stored import latest_round, named
 from aggregator.running.class_names import NOTE, check_labelled, check_plc_codes
 from aggregator.store import path_of
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure, how_to_install
-from hb_runtime.mqtt.link import Link
 from hb_runtime.store import state_files
-from hb_runtime.store.plain import unpack
 
-from . import gateway_file, tasks_option
+from . import print_json, with_config
 from .home_assistant import check_home_assistant
 from .rights import check_rights
 
@@ -33,18 +28,16 @@ ROOM = 20e6  # bytes that the disk must have free
 
 
 @click.command("check", epilog="Example: hb-aggregator check gateway.toml")
-@gateway_file
-@tasks_option
+@with_config
 @json_option
-def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
+def command(config: Config, as_json: bool) -> None:
     """Test that the gateway could run, and name each fix.
 
     It tries the config, the state folder, the broker, the login, the rights on the topics, and Home Assistant.
     Exits 1 on a failure.
     """
-    loaded = load(config, tasks)
-    loaded.try_user_code()
-    checks = [{"check": "config", "ok": True, "detail": f"{config}, with {', '.join(loaded.tasks)}"}]
+    config.try_user_code()
+    checks = [{"check": "config", "ok": True, "detail": f"{config.path}, with {', '.join(config.tasks)}"}]
 
     def attempt(name: str, check: Callable[[], str]) -> bool:
         try:
@@ -53,21 +46,21 @@ def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
             checks.append({"check": name, "ok": False, "detail": failure.message})
         return bool(checks[-1]["ok"])
 
-    chosen = (presets.describe(task.preset, task.classes) for task in loaded.tasks.values() if task.preset)
+    chosen = (presets.describe(task.preset, task.classes) for task in config.tasks.values() if task.preset)
     checks += [{"check": "preset", "ok": True, "detail": detail} for detail in dict.fromkeys(chosen)]
-    attempt("state", lambda: _state(loaded))
-    attempt("web", lambda: _web(loaded))
-    if loaded.plcs:
-        attempt("plc", lambda: check_registers(loaded))
-    if loaded.notify is not None:
-        attempt("notify", lambda: f"the URL is one for {service_of(loaded).service_name}; nothing was sent")
-    if attempt("broker", lambda: _broker(loaded)):
-        attempt("rights", lambda: check_rights(loaded))
-    if server := loaded.home_assistant_server:
-        attempt("home-assistant", lambda: check_home_assistant(loaded, server))
+    attempt("state", lambda: _state(config))
+    attempt("web", lambda: _web(config))
+    if config.plcs:
+        attempt("plc", lambda: check_registers(config))
+    if config.notify is not None:
+        attempt("notify", lambda: f"the URL is one for {service_of(config).service_name}; nothing was sent")
+    if attempt("broker", lambda: _broker(config)):
+        attempt("rights", lambda: check_rights(config))
+    if server := config.home_assistant_server:
+        attempt("home-assistant", lambda: check_home_assistant(config, server))
     ok = all(each["ok"] for each in checks)
     if as_json:
-        click.echo(json.dumps({"ok": ok, "checks": checks}))
+        print_json({"ok": ok, "checks": checks})
     else:
         width = max(len(str(each["check"])) for each in checks) + 2
         for each in checks:
@@ -87,9 +80,8 @@ def _state(config: Config) -> str:
     for task in config.tasks:
         with queries.reading(config, task) as db:
             labelled = [name for (name,) in db.execute("SELECT truth FROM standing_labels")]
-            noted = db.execute("SELECT data FROM named WHERE name = ?", (NOTE,)).fetchone()
-            if not check_labelled(config, task, labelled, noted and unpack(noted[0])):  # else the names are to change
-                check_plc_codes(config, task, next(rounds(db, "ORDER BY number DESC LIMIT 1"), None))
+            if not check_labelled(config, task, labelled, named(config, task, NOTE)):  # else the names are to change
+                check_plc_codes(config, task, latest_round(db))
     return f"{config.state_dir} can be written"
 
 
@@ -108,6 +100,6 @@ def _web(config: Config) -> str:
 
 
 def _broker(config: Config) -> str:
-    with closing(Link(config.broker, quiet=True)) as link:
-        link.wait_until_up(CONNECT_WAIT)
-    return f"logged in to {config.broker} " + (f"as {name}" if (name := config.broker.username) else "anonymously")
+    who = f"as {config.broker.username}" if config.broker.username else "anonymously"
+    with linked(config):
+        return f"logged in to {config.broker} {who}"

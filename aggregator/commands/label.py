@@ -1,6 +1,5 @@
 """`label`: one answer from the flags, many from a file, or a walk through the open questions."""
 
-import json
 import re
 import time
 from datetime import datetime, timedelta
@@ -8,19 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
-from aggregator.client.answering import answering
-from aggregator.config import Config, load
+from aggregator.config import Config
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import in_file, suggest
-from hb_runtime.errors import BadInput, Failure
+from hb_runtime.errors import BadInput
 from hb_runtime.readings.tables.form import form_options
 from hb_runtime.terminal import count, local_time, printable
 from protocol.durations import Duration
 from protocol.public import Answer, Receipt, timestamp
 
-from . import bulk, only_task, user
+from . import bulk, config_among, give_or_fail, only_task
 from .walk import walk
 
 EXAMPLES = """\b
@@ -57,9 +54,8 @@ _MOMENTS = ("round", "key", "at", "since", "until", "length")
 @json_option
 def command(words: tuple[str, ...], task: str | None, file: Path | None, as_json: bool, **flags: Any) -> None:
     """Say what is true: now, in a round, at a time or for a span. With no class, go through the open questions."""
-    has_config = bool(words) and (words[0].endswith(".toml") or (len(words) > 1 and Path(words[0]).is_file()))
-    config = load(Path(words[0] if has_config else "gateway.toml"), [task] if task else [])
-    said, *extra = words[has_config:] or [None]
+    config, words = config_among(words, task)
+    said, *extra = words or [None]
     if extra:
         raise BadInput(f'"{extra[0]}" is one word too many; give [CONFIG] ["CLASS"], and the task with --task')
     given = [name for name in _MOMENTS if flags[name] is not None]
@@ -87,12 +83,7 @@ def _give(config: Config, task: str, said: str | None, flags: dict[str, Any], as
     if said is not None and settings.class_named(said) is None:
         raise BadInput(f'"{said}" is not a class of the task "{task}"; {suggest(said, settings.classes)}')
     answer = _answer(said, flags)
-    with answering(config, task, user()) as gateway:
-        receipt = gateway.give(answer)
-    if as_json:
-        click.echo(json.dumps(msgspec.to_builtins(receipt)))
-    if not receipt.ok:
-        raise Failure(printable(receipt.error))
+    receipt = give_or_fail(config, task, answer, as_json)
     if not as_json:
         click.echo(_in_words(answer, receipt))
         if receipt.replaced:

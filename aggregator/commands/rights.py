@@ -5,9 +5,8 @@ A forbidden subscription is granted and stays silent, so a right to read is prov
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
 
-from aggregator.client.answering import CONNECT_WAIT
+from aggregator.client.broker import linked
 from aggregator.config import Config
 from aggregator.store import path_of
 from hb_runtime.errors import Failure
@@ -28,9 +27,7 @@ _CLAIM = codec.encode(Claim(False, 0, 0))  # the least of all claims, which ever
 def check_rights(config: Config) -> str:
     """Raises Failure."""
     tasks = [config.topics(task) for task in config.tasks]
-    with closing(Link(config.broker, quiet=True)) as link:
-        link.filters = [topic for topics in tasks for topic in _reads(topics, True)]
-        link.wait_until_up(CONNECT_WAIT)
+    with linked(config, (topic for topics in tasks for topic in _reads(topics, True))) as link:
         heard = _try(link, {topics["gateway"]: _CLAIM for topics in tasks}, REPLY_WAIT, lambda _: False)
         running = {event.topic for event in heard if event.payload != _CLAIM}
         # A busy gateway may answer late. If it is on this machine, its hold on the state shows it all the same.

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from aggregator import run as live
-from aggregator.config import load
+from aggregator.config import Config
 from hb_runtime.commands import write_new
 
-from . import gateway_file, tasks_option
+from . import gateway_file, with_config
 
 
 @click.command(epilog="Example: hb-aggregator init gateway.toml")
@@ -21,8 +21,7 @@ def init(config: Path) -> None:
 
 
 @click.command(epilog="Example: hb-aggregator run gateway.toml --task office")
-@gateway_file
-@tasks_option
-def run(config: Path, tasks: tuple[str, ...]) -> None:
+@with_config
+def run(config: Config) -> None:
     """Run the tasks in CONFIG until stopped."""
-    live.run(load(config, tasks))
+    live.run(config)

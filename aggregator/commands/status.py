@@ -1,40 +1,33 @@
 """`status`."""
 
-import json
-from pathlib import Path
-
 import click
-from msgspec import to_builtins
 from msgspec.structs import astuple
 
 from aggregator.asking.spot_checks import FEWEST
-from aggregator.config import load
+from aggregator.config import Config
 from aggregator.core.report import Problem
 from aggregator.queries import Status, status_of
 from hb_maths.shares import in_whole_percents
 from hb_runtime.commands import json_option
-from hb_runtime.terminal import count, local_time, percent, print_table, printable
+from hb_runtime.terminal import count, local_time, percent, print_table
 from protocol.public import Decision
 
-from . import gateway_file, tasks_option
+from . import print_facts, print_json, with_config
 from .alarm import alarm_facts
 
 
 @click.command("status", epilog="Example: hb-aggregator status gateway.toml --json")
-@gateway_file
-@tasks_option
+@with_config
 @json_option
-def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
+def command(config: Config, as_json: bool) -> None:
     """Show each task's decision, accuracy, labels and agents."""
-    loaded = load(config, tasks)
-    statuses = {task: status_of(loaded, task) for task in loaded.tasks}
+    statuses = {task: status_of(config, task) for task in config.tasks}
     if as_json:
-        click.echo(json.dumps({"tasks": to_builtins(statuses)}))
+        print_json({"tasks": statuses})
         return
     for at, (task, status) in enumerate(statuses.items()):
         click.echo(("\n" if at else "") + f"{task}: {_health(status)}")
-        for name, text in _facts(status, bool(loaded.tasks[task].spot_checks)):
-            click.echo(f"  {name:<10}{printable(text)}")
+        print_facts(_facts(status, bool(config.tasks[task].spot_checks)))
         click.echo()
         _print_classes(status)
         click.echo()
@@ -56,10 +49,7 @@ def _facts(status: Status, draws_checks: bool) -> list[tuple[str, str]]:
         ("decision", _decision(status.decision)),
         *[("accuracy", _accuracy(status))] * (draws_checks or status.spot_checks > 0),
         ("so far", f"{count(status.rounds, 'round')}, {count(status.labels, 'label')}"),
-        (
-            "questions",
-            f"{status.open_questions} open; budget {status.budget}{left}" + "; paused" * status.paused,
-        ),
+        ("questions", f"{status.open_questions} open; budget {status.budget}{left}" + "; paused" * status.paused),
     ]
     if span := status.span:
         facts.append(("span", f"{span.class_} until {local_time(span.end)}; `label --stop` ends it"))
@@ -126,15 +116,6 @@ def _print_agents(task: str, status: Status) -> None:
         if unlearnt := agent.labels_unlearnt:
             notes.append(f"had no reading for {count(unlearnt, 'label')}")
         online, weight = "yes" if agent.online else "no", percent(weights[name], 0)
-        rows.append(
-            [
-                name,
-                agent.version or "-",
-                online,
-                votes.get(name, "-"),
-                weight,
-                agent.labels_applied,
-                "; ".join(filter(None, notes)),
-            ]
-        )
+        note = "; ".join(filter(None, notes))
+        rows.append([name, agent.version or "-", online, votes.get(name, "-"), weight, agent.labels_applied, note])
     print_table(["agent", "version", "online", "vote", "weight", "labels applied", ""], rows, right=(4, 5))

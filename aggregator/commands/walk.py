@@ -1,28 +1,22 @@
 """Going through the open questions at a terminal."""
 
-import json
-
 import click
-import msgspec
 
 from aggregator import queries
-from aggregator.client.answering import answering
+from aggregator.client.answering import give
 from aggregator.config import Config
 from aggregator.core.settings import TaskSettings
 from hb_runtime.terminal import count, local_time, printable
 from protocol.public import Answer, Question
 
-from . import user
+from . import print_json, user
 
 
 def walk(config: Config, as_json: bool) -> None:
     """With `as_json`, only list them."""
-    questions = {}
-    for task, settings in config.tasks.items():
-        with queries.reading(config, task) as db:
-            questions[task] = queries.open_questions(db, settings)
+    questions = {task: queries.open_questions(config, task) for task in config.tasks}
     if as_json:
-        click.echo(json.dumps({"questions": msgspec.to_builtins(questions)}))
+        print_json({"questions": questions})
     elif not any(questions.values()):
         click.echo("No question is open. To say what is true now: hb-aggregator label CLASS")
     else:
@@ -46,8 +40,7 @@ def _walk_task(config: Config, task: str, questions: list[Question]) -> bool:
         except click.Abort:
             return False
         if answer:
-            with answering(config, task, user()) as gateway:  # a link would not outlast the wait at the prompt
-                receipt = gateway.give(answer)
+            receipt = give(config, task, answer, user())
             click.echo(f"  {printable(receipt.error or receipt.status)}")
             if receipt.warning:
                 click.echo(f"  Warning: {printable(receipt.warning)}")

@@ -1,34 +1,29 @@
 """`watch`."""
 
 import json
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import click
 import msgspec
 
-from aggregator.client.answering import CONNECT_WAIT
-from aggregator.config import load
+from aggregator.client.broker import linked
+from aggregator.config import Config
 from hb_runtime.commands import json_option
-from hb_runtime.mqtt.link import Change, Link
+from hb_runtime.mqtt.link import Change
 from hb_runtime.terminal import local_time, percent, printable
 from protocol.public import Decision
 
-from . import gateway_file, tasks_option
+from . import with_config
 
 
 @click.command("watch", epilog="Example: hb-aggregator watch gateway.toml --task office")
-@gateway_file
-@tasks_option
+@with_config
 @json_option
-def command(config: Path, tasks: tuple[str, ...], as_json: bool) -> None:
+def command(config: Config, as_json: bool) -> None:
     """Print decisions as they come, one a line, until Ctrl-C."""
-    loaded = load(config, tasks)
-    task_of = {loaded.topics(task)["decision"]: task for task in loaded.tasks}
-    with closing(Link(loaded.broker, quiet=True)) as link, suppress(KeyboardInterrupt):
-        link.filters = list(task_of)
-        link.wait_until_up(CONNECT_WAIT)
-        click.echo(f"Watching {loaded.broker}. Ctrl-C stops.", err=True)
+    task_of = {config.topics(task)["decision"]: task for task in config.tasks}
+    with suppress(KeyboardInterrupt), linked(config, task_of) as link:
+        click.echo(f"Watching {config.broker}. Ctrl-C stops.", err=True)
         while True:
             for event in link.poll(1):
                 if isinstance(event, Change):

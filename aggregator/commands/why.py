@@ -11,11 +11,11 @@ from aggregator.client.explaining import Part, Why
 from aggregator.config import Config, load
 from aggregator.core.records import Round
 from hb_runtime.commands import json_option
-from hb_runtime.errors import BadInput, Failure
+from hb_runtime.errors import Failure
 from hb_runtime.terminal import local_time, percent, print_table, printable
 from protocol.public import timestamp
 
-from . import gateway_file
+from . import gateway_file, only_task, print_json
 
 
 @click.command("why", epilog="Example: hb-aggregator why gateway.toml --round 812")
@@ -27,13 +27,11 @@ from . import gateway_file
 def command(config: Path, task: str | None, number: int | None, key: str | None, as_json: bool) -> None:
     """Show which agents and sensors drove a decision, and how much each sensor has mattered on the whole."""
     loaded = load(config, (task,) if task else ())
-    if len(loaded.tasks) > 1:
-        raise BadInput(f"{config} has several tasks; choose one, such as --task {next(iter(loaded.tasks))}")
-    [task] = loaded.tasks
+    task = only_task(loaded)
     round = _find(loaded, task, number, key)
     why, overall = explaining.why(loaded, task, round), explaining.what_matters(loaded, task)
     if as_json:
-        click.echo(msgspec.json.encode(msgspec.to_builtins(why) | {"overall": overall}))
+        print_json(msgspec.to_builtins(why) | {"overall": overall})
     else:
         _print_round(round, why)
         if not loaded.tasks[task].has_alarm:

@@ -47,10 +47,6 @@ def confusion(labels: Iterable[Labelled]) -> Counter[tuple[str | None, str | Non
     return Counter((label.truth, label.round.decision) for label in labels)
 
 
-def count(db: sqlite3.Connection) -> int:
-    return db.execute("SELECT max(number) FROM labels").fetchone()[0] or 0
-
-
 def can_teach(db: sqlite3.Connection, round: int) -> bool:
     """Whether an answer about this round would be taken: its readings are still kept, or it has a label."""
     kept = "SELECT 1 FROM held WHERE id = ?1 AND until >= (SELECT at FROM rounds ORDER BY number DESC LIMIT 1)"

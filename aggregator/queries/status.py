@@ -17,8 +17,7 @@ from hb_runtime.store import state_files
 from hb_runtime.store.plain import unpack
 from protocol.public import Decision, timestamp
 
-from .labels import count
-from .stored import reading, rounds
+from .stored import latest_round, reading
 
 
 class SensorStatus(Struct, frozen=True):
@@ -58,14 +57,14 @@ def status_of(config: Config, task: str, live: Report | None = None) -> Status:
     running = bool(live) or state_files.in_use(path)
     with reading(config, task) as db:
         report = live or replace(_stored_report(db), fault=state_files.fault_of(path))
-        last = next(rounds(db, "ORDER BY number DESC LIMIT 1"), None)
+        last = latest_round(db)
         by_class = dict(db.execute("SELECT truth, count(*) FROM standing_labels GROUP BY truth"))
         checks = db.execute(
             "SELECT decision, truth FROM standing_labels AS label JOIN rounds ON rounds.number = label.round "
             "WHERE spot_check ORDER BY label.number DESC LIMIT ?",
             (RECENT,),
         ).fetchall()[::-1]
-        labels = count(db)
+        labels = db.execute("SELECT max(number) FROM labels").fetchone()[0] or 0
         questions = db.execute("SELECT count(*) FROM rounds WHERE open_until IS NOT NULL").fetchone()[0]
     report = replace(report, rounds=max(report.rounds, last.count if last else 0))
     if report.configured_budget != settings.budget:

@@ -89,8 +89,7 @@ class Api:
         }
 
     def _questions(self, _request: Request, task: str) -> object:
-        with self._gateway.store(task) as db:
-            return {"questions": queries.open_questions(db, self._gateway.config.tasks[task])}
+        return {"questions": queries.open_questions(self._gateway.config, task)}
 
     def _labels(self, request: Request, task: str) -> object:
         with self._gateway.store(task) as db:

@@ -13,7 +13,7 @@ import anyio.to_thread
 from starlette.exceptions import HTTPException
 
 from aggregator import queries
-from aggregator.client.answering import answering
+from aggregator.client.answering import give
 from aggregator.config import Config
 from aggregator.core.report import Report
 from hb_runtime.errors import Failure
@@ -89,13 +89,9 @@ class Gateway:
         if not self.health.linked:
             raise Failure("the gateway has no link to the broker; send the answer again once it has")
         async with self._answering:
-            result = await anyio.to_thread.run_sync(self._give, task, answer)
+            result = await anyio.to_thread.run_sync(give, self.config, task, answer)
         self._seen[task] = _Seen(self.health.report(task), self._seen[task].version + 1)
         return result
-
-    def _give(self, task: str, answer: Answer) -> Receipt:
-        with answering(self.config, task) as link:
-            return link.give(answer)
 
     def _look(self, task: str) -> _Seen:
         seen, report = self._seen[task], self.health.report(task)

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from starlette.requests import Request
 
-from aggregator.core.records import AlarmStep
-from aggregator.queries import Status, alarms, labels, timeline, wear
+from aggregator.queries import Status, alarms, timeline, wear
 from protocol.public import AgentCondition, Alarm
 from protocol.votes import ALARM, WARNING
 
@@ -67,15 +66,6 @@ def machines(gateway: Gateway, _request: Request) -> Context:
     statuses = {task: gateway.status(task) for task, each in gateway.config.tasks.items() if each.preset == "machine"}
     found = [(task, status, machine) for task, status in statuses.items() if (machine := machine_of(status))]
     return {"machines": sorted(found, key=lambda each: each[2].rank)}
-
-
-def history(gateway: Gateway, task: str) -> list[tuple[AlarmStep, bool]]:
-    """Each step, and whether it can be undone."""
-    with gateway.store(task) as db:
-        steps, normal = alarms.history(db, STEPS), gateway.config.tasks[task].normal
-        latest = {step.round: step for step in reversed(steps) if step.round}
-        standing = [step for round, step in latest.items() if labels.truth_of(db, round) == normal]
-    return [(step, step in standing and step.event != "undone") for step in steps]
 
 
 def chart(gateway: Gateway, task: str, form: str) -> Context:

@@ -14,7 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from aggregator.asking import spot_checks
-from aggregator.queries import labels, timeline
+from aggregator.queries import alarms, labels, timeline
 from aggregator.queries.advice import advise
 from aggregator.queries.stored import round_numbered
 
@@ -83,9 +83,11 @@ class Pages:
         with self._gateway.store(task) as db:
             recent = labels.recent(db)
             page = labels.latest(db, LABELS + 1, number_in(request, "before", labels.LAST))
+            steps = alarms.history(db, machines.STEPS)
             return teaching(self._gateway, request, {task: status}) | {
                 "round": status.decision and round_numbered(db, status.decision.round),
-                "alarm_history": machines.history(self._gateway, task) if status.alarm else [],
+                "alarm_history": steps,
+                "undoable": alarms.undoable(db, steps, self._tasks[task].normal),
                 "advice": advise(status, recent),
                 "recent": recent,
                 "confusion": labels.confusion(recent),

@@ -10,8 +10,7 @@ from starlette.requests import Request
 from aggregator import queries
 from aggregator.core.records import Round
 from aggregator.core.rounds.questions import question_of
-from aggregator.queries import keys, labels, spans
-from aggregator.queries.stored import round_numbered
+from aggregator.queries import keys, labels, spans, stored
 
 from .gateway import Gateway
 from .requests import whole_number
@@ -71,7 +70,7 @@ def shown_rounds(gateway: Gateway, request: Request, statuses: dict[str, queries
         number, _, task = mark.partition("/")
         if task in statuses:
             with gateway.store(task) as db:
-                if round := round_numbered(db, whole_number(number, "shown")):
+                if round := stored.round_numbered(db, whole_number(number, "shown")):
                     found[task, round.number] = round
     return found
 
@@ -81,8 +80,7 @@ def open_rounds(gateway: Gateway, statuses: dict[str, queries.Status], most: int
     found = []
     for task in [task for task, status in statuses.items() if status.open_questions][:most]:
         with gateway.store(task) as db:
-            newest = queries.rounds(db, "WHERE open_until IS NOT NULL ORDER BY number DESC LIMIT ?", most)
-            found += [(at, task, round) for at, round in enumerate(newest)]
+            found += [(at, task, round) for at, round in enumerate(stored.open_rounds(db, most))]
     return {(task, round.number): round for _, task, round in sorted(found, key=lambda each: each[0])}
 
 

@@ -1,7 +1,6 @@
 """The sensors' traces over a period: fetched from the agents, and drawn as steps."""
 
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from aggregator import queries
 from aggregator.client.asking import ASKED, ask_agents
 from aggregator.config import Config
 from aggregator.queries import timeline
-from hb_runtime.errors import Failure
+from hb_runtime.environment import draw_id
 from protocol import limits
 from protocol.messages import ShowTraces, Trace, Traces
 
@@ -63,14 +62,9 @@ def drawings(
         rounds = timeline.kept_between(db, start, end, WIDTH)
     period = Period(start, end, rounds, MISSED * max(config.tasks[task].every or math.inf, (end - start) / WIDTH))
     series, notes = dict(own(task, period)), {}
-    request = ShowTraces(int.from_bytes(os.urandom(6)), tuple(rounds))
+    request = ShowTraces(draw_id(), tuple(rounds))
     asked = dict.fromkeys([agent for agent in online if rounds and agent not in series][:ASKED], request)
-    try:
-        replies, silence = ask_agents(config, task, asked, Traces) if asked else {}, "it did not reply"
-    except Failure as failure:
-        replies, silence = {}, str(failure)
-    for agent in asked:
-        reply = replies.get(agent, Traces(request.nonce, note=silence))
+    for agent, reply in ask_agents(config, task, asked, Traces).items():
         series[agent] = {sensor: period.series(trace) for sensor, trace in reply.sensors.items()}
         if reply.note:
             notes[agent] = reply.note
