@@ -19,7 +19,6 @@ from .asking.house import House
 from .config import Config
 from .outlets import home_assistant_link, review_notice
 from .outlets.home_assistant import HomeAssistant
-from .outlets.home_assistant_episodes import episode_entities
 from .outlets.notify import Notifier
 from .outlets.plc import PlcOutlet
 from .running.task_runner import SHOW_AFTER, TaskRunner
@@ -70,11 +69,7 @@ def assemble(config: Config, env: Environment, show_after: float = SHOW_AFTER) -
 def _task_nodes(config: Config, name: str, show_after: float, house: House, env: Environment) -> list[Node]:
     nodes: list[Node] = [TaskRunner(config, name, env, show_after, house)]
     if config.home_assistant:
-        task, topics = config.tasks[name], config.topics(name)
-        more = episode_entities(topics, task)
-        nodes.append(
-            HomeAssistant(topics, task.classes, config.availability, env.send, has_alarm=task.has_alarm, more=more)
-        )
+        nodes.append(HomeAssistant(config.topics(name), config.tasks[name], config.availability, env.send))
     return nodes
 
 

@@ -25,23 +25,19 @@ def connect(config: Config, runners: Mapping[str, TaskRunner], env: Environment)
     nodes: list[Node] = []
 
     def on_loop(action: Callable[..., None], *arguments: Any) -> None:
-        env.soon(lambda: None if link.stopped else action(*arguments))
+        env.soon(partial(action, *arguments))
 
     for name, teaching in tasks.items():
         if (teacher := teaching.answers_from) and teacher.entity:
             link.watch(teacher.entity, partial(on_loop, EntityTeacher(runners[name], teacher.field, env).on_state))
         if teaching.phones:
-            on_fault = partial(_note_fault, runners[name], env)
+            on_fault = partial(runners[name].note_fault, "phone")
             nodes.append(phones := Phones(config.topics(name), teaching.phones, link.push, env, on_fault))
             link.listen(TAP, partial(on_loop, phones.tapped))
             link.on_connect.append(partial(on_loop, phones.send_soon))
     env.cleanup.callback(link.stop)
     link.start()
     return nodes
-
-
-def _note_fault(runner: TaskRunner, env: Environment, cause: str | None) -> None:
-    runner.note_fault("phone", cause, env.now())
 
 
 class EntityTeacher:

@@ -39,7 +39,7 @@ class Notifier(IdleNode):
     def __init__(self, config: Config, runners: Mapping[str, TaskRunner], env: Environment) -> None:
         self._service, self._runners, self._env = service_of(config), runners, env
         self._due, self._retry_in = env.now(), RETRY[0]
-        self._sending = self._stopped = False
+        self._sending = False
 
     def next_wake(self) -> float:
         return self._due
@@ -51,10 +51,6 @@ class Notifier(IdleNode):
             self._sending = True
             threading.Thread(target=self._send, args=(notices,), name="notify", daemon=True).start()
 
-    def stop(self, now: float) -> None:
-        """What has not been confirmed is sent again after the next start."""
-        self._stopped = True
-
     def _send(self, notices: list[tuple[str, str]]) -> None:
         import apprise
 
@@ -63,17 +59,15 @@ class Notifier(IdleNode):
         try:
             sent = bool(apprise.Apprise(self._service).notify(body, title, apprise.NotifyType.WARNING, "text"))
         finally:
-            self._env.soon(lambda: None if self._stopped else self._note(notices, sent))
+            self._env.soon(lambda: self._note(notices, sent))
 
     def _note(self, notices: list[tuple[str, str]], sent: bool) -> None:
         now, self._sending = self._env.now(), False
-        cause = (
-            None if sent else f"the {self._service.service_name} service did not take it; check the URL, and the link"
-        )
-        if cause and self._retry_in == RETRY[0]:
-            log.warning("cannot send a message: %s. Trying again", cause)
+        refused = f"the {self._service.service_name} service did not take it; check the URL, and the link"
+        if not sent and self._retry_in == RETRY[0]:
+            log.warning("cannot send a message: %s. Trying again", refused)
         for task, text in notices:
-            self._runners[task].note_fault("notify", cause, now)
+            self._runners[task].note_fault("notify", None if sent else refused, now)
             if sent:
                 self._runners[task].notices.sent(text)
         self._due = now + (LOOK_EVERY if sent else self._retry_in)

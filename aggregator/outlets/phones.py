@@ -43,7 +43,7 @@ class Phones(IdleNode):
         phones: tuple[str, ...],
         push: Push,
         env: Environment,
-        on_fault: Callable[[str | None], None],
+        on_fault: Callable[[str | None, float], None],
     ) -> None:
         self._topics, self._phones, self._push, self._env, self._on_fault = topics, phones, push, env, on_fault
         self._tag = f"hb-{crc32(topics['answer'].encode()):08x}"  # a notification replaces one with the same tag
@@ -51,7 +51,7 @@ class Phones(IdleNode):
         self._unsent: dict[tuple[str, Kind], dict[str, Any]] = {}  # what each phone has yet to be sent
         self._refusals: dict[str, str] = {}  # the latest of each phone
         self._send_at = math.inf
-        self._has_broker = self._has_pushed = self._stopped = False
+        self._has_broker = self._has_pushed = False
         self.routes = {
             topics["question"]: self._on_question,
             topics["questions"]: self._on_questions,
@@ -65,9 +65,6 @@ class Phones(IdleNode):
 
     def disconnected(self, now: float) -> None:
         self._has_broker = False
-
-    def stop(self, now: float) -> None:
-        self._stopped = True
 
     def next_wake(self) -> float:
         return self._send_at
@@ -139,12 +136,11 @@ class Phones(IdleNode):
 
     def _on_result(self, phone: str, kind: Kind, notification: dict[str, Any], refusal: str) -> None:
         def note() -> None:
-            if self._stopped:
-                return
             if refusal and refusal != self._refusals.get(phone):
                 log.warning("%s: cannot notify %s: %s; trying again", self._topics.task, phone, refusal)
             self._refusals[phone] = refusal
-            self._on_fault("; ".join(f"{name}: {why}" for name, why in self._refusals.items() if why) or None)
+            cause = "; ".join(f"{name}: {why}" for name, why in self._refusals.items() if why)
+            self._on_fault(cause or None, self._env.now())
             if not refusal and self._unsent.get((phone, kind)) is notification:
                 del self._unsent[phone, kind]
 

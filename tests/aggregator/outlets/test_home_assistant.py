@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from aggregator.core.settings import TaskSettings
 from aggregator.outlets.home_assistant import HomeAssistant
 from protocol.topics import Topics
 from tests.support.mqtt_discovery import render
@@ -15,7 +16,7 @@ BROKER = 'broker = "mqtt://localhost"\n'
 
 def announce(world, task="office", classes=("empty", "occupied")):
     """The retained configs, by the entity's name."""
-    world.start(lambda around: [HomeAssistant(Topics("hb", task), classes, "alive", around.send)])
+    world.start(lambda around: [HomeAssistant(Topics("hb", task), TaskSettings(tuple(classes)), "alive", around.send)])
     configs = [json.loads(config) for topic, config in world.retained.items() if topic.endswith("/config") and config]
     return {config["name"]: config for config in configs}
 
