@@ -1,22 +1,17 @@
 """The commands of `hb-aggregator`. Only `run` touches a core; the rest read through `queries` and publish answers."""
 
 import getpass
-import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 
 import click
-from msgspec import to_builtins
 
-from aggregator.client.answering import give
 from aggregator.config import Config, load
 from hb_runtime.commands import config_argument
-from hb_runtime.errors import BadInput, Failure
-from hb_runtime.terminal import printable
-from protocol.public import Answer, Receipt
+from hb_runtime.errors import BadInput
 
 gateway_file = config_argument("gateway.toml")
 
@@ -50,22 +45,3 @@ def user() -> str | None:
     with suppress(KeyError, OSError):  # a container's user may have no name
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return None
-
-
-def give_or_fail(config: Config, task: str, answer: Answer, as_json: bool) -> Receipt:
-    """With `as_json` it prints the receipt, also that of a refusal."""
-    receipt = give(config, task, answer, user())
-    if as_json:
-        print_json(receipt)
-    if not receipt.ok:
-        raise Failure(printable(receipt.error))
-    return receipt
-
-
-def print_json(document: object) -> None:
-    click.echo(json.dumps(to_builtins(document)))
-
-
-def print_facts(facts: Iterable[tuple[str, str]]) -> None:
-    for name, text in facts:
-        click.echo(f"  {name:<10}{printable(text)}")

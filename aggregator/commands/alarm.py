@@ -6,6 +6,7 @@ import click
 from msgspec import to_builtins
 
 from aggregator import queries
+from aggregator.client.answering import give
 from aggregator.config import Config
 from aggregator.queries.alarms import history, undoable
 from hb_runtime.commands import json_option
@@ -15,7 +16,8 @@ from hb_runtime.terminal import local_time, percent, print_table
 from protocol.durations import Duration
 from protocol.public import AgentCondition, Alarm, Answer, Step, timestamp
 
-from . import config_among, give_or_fail, only_task, print_facts, print_json
+from . import config_among, only_task, user
+from .output import accepted, print_facts, print_json
 
 EXAMPLES = """\b
 Examples:
@@ -93,7 +95,7 @@ def _show(config: Config, machines: list[str], as_json: bool) -> None:
 
 def _take(config: Config, task: str, step: str, length: str | None, as_json: bool) -> None:
     answer = _undoing(config, task) if step == "undo" else Answer(alarm=cast(Step, step), length=length)
-    receipt = give_or_fail(config, task, answer, as_json)
+    receipt = accepted(give(config, task, answer, user()), as_json)
     if not as_json:
         click.echo(f"{task}: there is nothing to {step}." if receipt.status == "repeated" else f"{task}: done.")
 

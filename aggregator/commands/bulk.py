@@ -21,7 +21,8 @@ from hb_runtime.terminal import count, printable
 from protocol.documents import as_key
 from protocol.public import Answer
 
-from . import print_json, user
+from . import user
+from .output import print_json
 
 COUNTS = ("learnt", "corrected", "repeated", "unknown", "too_old", "no_result")
 NAMED = 5  # unknown keys that the report names

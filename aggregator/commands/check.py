@@ -16,12 +16,14 @@ from aggregator.outlets.plc import check_registers
 from aggregator.queries.stored import latest_round, named
 from aggregator.running.class_names import NOTE, check_labelled, check_plc_codes
 from aggregator.store import path_of
+from aggregator.web.server import LIBRARIES
 from hb_runtime.commands import json_option
 from hb_runtime.errors import Failure, how_to_install
 from hb_runtime.store import state_files
 
-from . import print_json, with_config
+from . import with_config
 from .home_assistant import check_home_assistant
+from .output import print_json
 from .rights import check_rights
 
 ROOM = 20e6  # bytes that the disk must have free
@@ -88,7 +90,7 @@ def _state(config: Config) -> str:
 def _web(config: Config) -> str:
     if config.web is None:
         return "turned off"
-    if importlib.util.find_spec("starlette") is None:
+    if not all(map(importlib.util.find_spec, LIBRARIES)):
         return f"no page without the extra web; {how_to_install('web')}"
     if not any(state_files.in_use(path_of(config.state_dir, task)) for task in config.tasks):
         try:

@@ -1,4 +1,4 @@
-"""Trying the gateway's `[home_assistant]` table, and the phones and entities that its tasks name."""
+"""Trying the gateway's `[home_assistant]` table, and the phones and entities that it names."""
 
 from aggregator.config import Config
 from aggregator.outlets.phones import TAP
@@ -19,11 +19,13 @@ def check_home_assistant(config: Config, server: Server) -> str:
                 client.call("subscribe_events", event_type=TAP)
     except Unavailable as error:
         raise Failure(str(error)) from None
-    for name, task in config.tasks.items():
-        for phone in task.teaching.phones:
+    phones = {f"task.{name}.teaching": task.teaching.phones for name, task in config.tasks.items()}
+    for table, listed in (phones | {"review": config.review.phones if config.review else ()}).items():
+        for phone in listed:
             if phone not in services:
                 way_out = suggest(phone, apps) if apps else "log in to it with the companion app"
-                raise Failure(f'task.{name}.teaching.phones: Home Assistant has no "{phone}"; {way_out}')
+                raise Failure(f'{table}.phones: Home Assistant has no "{phone}"; {way_out}')
+    for name, task in config.tasks.items():
         if (teacher := task.teaching.answers_from) and teacher.entity and teacher.entity not in entities:
             way_out = f"{suggest(teacher.entity, entities):.200}"
             raise Failure(f'task.{name}.teaching.answers_from: Home Assistant has no "{teacher.entity}"; {way_out}')

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from aggregator.client.answering import give
 from aggregator.config import Config
 from hb_runtime.commands import json_option
 from hb_runtime.config_file import in_file, suggest
@@ -17,7 +18,8 @@ from hb_runtime.terminal import count, local_time, printable
 from protocol.durations import Duration
 from protocol.public import Answer, Receipt, timestamp
 
-from . import bulk, config_among, give_or_fail, only_task
+from . import bulk, config_among, only_task, user
+from .output import accepted
 from .walk import walk
 
 EXAMPLES = """\b
@@ -83,7 +85,7 @@ def _give(config: Config, task: str, said: str | None, flags: dict[str, Any], as
     if said is not None and settings.class_named(said) is None:
         raise BadInput(f'"{said}" is not a class of the task "{task}"; {suggest(said, settings.classes)}')
     answer = _answer(said, flags)
-    receipt = give_or_fail(config, task, answer, as_json)
+    receipt = accepted(give(config, task, answer, user()), as_json)
     if not as_json:
         click.echo(_in_words(answer, receipt))
         if receipt.replaced:

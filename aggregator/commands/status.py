@@ -12,8 +12,9 @@ from hb_runtime.commands import json_option
 from hb_runtime.terminal import count, local_time, percent, print_table
 from protocol.public import Decision
 
-from . import print_facts, print_json, with_config
+from . import with_config
 from .alarm import alarm_facts
+from .output import print_facts, print_json
 
 
 @click.command("status", epilog="Example: hb-aggregator status gateway.toml --json")

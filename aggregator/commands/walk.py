@@ -9,7 +9,8 @@ from aggregator.core.settings import TaskSettings
 from hb_runtime.terminal import count, local_time, printable
 from protocol.public import Answer, Question
 
-from . import print_json, user
+from . import user
+from .output import print_json
 
 
 def walk(config: Config, as_json: bool) -> None:

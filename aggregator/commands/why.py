@@ -15,7 +15,8 @@ from hb_runtime.errors import Failure
 from hb_runtime.terminal import local_time, percent, print_table, printable
 from protocol.public import timestamp
 
-from . import gateway_file, only_task, print_json
+from . import gateway_file, only_task
+from .output import print_json
 
 
 @click.command("why", epilog="Example: hb-aggregator why gateway.toml --round 812")

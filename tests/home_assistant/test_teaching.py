@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from aggregator.cli import main
 from aggregator.config import load
 from hb_runtime.errors import BadInput
 from tests.support.programs import OFFICE
@@ -154,13 +156,16 @@ def test_each_change_of_an_attribute_labels_the_latest_round(start, client, home
 
 def checked(programs, broker, home_assistant, teaching, code):
     top = f'broker = "{broker.url}"\nweb = false\n{home_assistant.table(programs.folder)}'
-    programs.write("gateway.toml", top, OFFICE, teaching)
-    return json.loads(programs.run("hb-aggregator", "check", "--json", code=code).stdout)["checks"][-1]["detail"]
+    result = CliRunner().invoke(main, ["check", str(programs.write("gateway.toml", top, OFFICE, teaching)), "--json"])
+    assert result.exit_code == code, result.output
+    return json.loads(result.stdout)["checks"][-1]["detail"]
 
 
 def test_check_lists_the_phones_and_finds_a_misspelt_name(programs, broker, home_assistant, phone):
     assert phone in checked(programs, broker, home_assistant, f'teaching.phones = ["{phone}"]', 0)
     assert f'did you mean "{phone}"' in checked(programs, broker, home_assistant, f'teaching.phones = ["{phone}x"]', 1)
+    review = f'[review]\nphones = ["{phone}x"]\nurl = "/review"'
+    assert "review.phones: Home Assistant has no" in checked(programs, broker, home_assistant, review, 1)
     home_assistant.set("person.someone", "home")
     teacher = 'teaching.answers_from.entity = "person.somone"'
     assert 'did you mean "person.someone"' in checked(programs, broker, home_assistant, teacher, 1)

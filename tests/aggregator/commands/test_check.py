@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -47,6 +48,12 @@ def test_a_missing_right_is_named(mosquitto, programs, acl, words):
     assert check == "rights"
     assert words in detail
     assert '"topic readwrite hb/#"' in detail
+
+
+def test_the_page_needs_every_one_of_its_libraries(programs, monkeypatch, broker):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    config = programs.write("gateway.toml", f'broker = "{broker.url}"', OFFICE)
+    assert "no page without the extra web" in CliRunner().invoke(main, ["check", str(config)]).stdout
 
 
 def test_every_other_failure_has_its_fix(mosquitto, programs):
