@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from statistics import fmean
 
 from aggregator.core.records import Round
@@ -45,7 +45,9 @@ def overall(db: sqlite3.Connection, agents: int) -> dict[str, float]:
 
     Every class counts the same, so an agent that always says the commonest has none. Empty until two were decided.
     """
-    return _shares(_contrasts(_sample(db, agents)))
+    credit = _contrasts(_sample(db, agents))
+    total = sum(each for each in credit.values() if each > 0)
+    return {agent: max(0.0, each) / total for agent, each in sorted(credit.items())} if total else {}
 
 
 def _leads(round: Round, class_: str) -> dict[str, float]:
@@ -92,8 +94,3 @@ def _mean_backing(decided: list[Round]) -> dict[tuple[str, str | None], float]:
             for name, share in zip(detail.classes, cast.probs, strict=True):
                 backing[agent, name] += cast.weight * (share - 1 / len(cast.probs)) / len(decided)
     return backing
-
-
-def _shares(credit: Mapping[str, float]) -> dict[str, float]:
-    total = sum(each for each in credit.values() if each > 0)
-    return {agent: max(0.0, each) / total for agent, each in sorted(credit.items())} if total else {}

@@ -85,7 +85,7 @@ def _slice(db: sqlite3.Connection, start: float, end: float, voting: int) -> Sli
     piece, total = Slice(), db.execute(f"SELECT count(*) FROM rounds {_BETWEEN}", (start, end)).fetchone()[0]
     if not total:
         return piece
-    first, last = (
+    first, last = sorted(  # the clock may have been set back
         db.execute(f"SELECT number FROM rounds {_BETWEEN} ORDER BY wall {order} LIMIT 1", (start, end)).fetchone()[0]
         for order in ("ASC", "DESC")
     )
@@ -97,8 +97,7 @@ def _slice(db: sqlite3.Connection, start: float, end: float, voting: int) -> Sli
     ):
         piece.decisions[decision] = count
         picks += [picked] if picked else []
-    sample = rounds(db, f"WHERE number IN ({','.join(picks) or last})")
-    for round in sample:
+    for round in rounds(db, f"WHERE number IN ({','.join(picks) or last})"):
         for agent, cast in round.detail.votes.items():
             voted = round.detail.classes[cast.probs.index(max(cast.probs))]
             piece.votes[agent][None if round.detail.code == "untaught" else voted] += 1

@@ -27,6 +27,17 @@ def test_slices_hold_decisions_votes_and_the_label_that_differs(site):
     assert not any(each.decisions or each.label for each in (idle, *later))
 
 
+def test_a_label_is_marked_though_the_clock_was_set_back(site):
+    start = site.world.wall()
+    site.gateway('[task.office]\nclasses = ["empty", "occupied"]')
+    site.run(30)
+    first = site.trigger()["round"]
+    site.world.wall_at_start -= 20
+    site.trigger(), site.answer({"round": first, "class": "empty"})
+    with queries.reading(site.config, "office") as db:
+        assert timeline.slices(db, start, 60, agents=1)[0].label == (first, "empty", None)
+
+
 def test_a_rare_class_stays_visible_and_a_slow_task_leaves_no_gaps():
     row = [Counter(fine=1), Counter(), Counter(fine=399, fault=1), Counter(), Counter()]
     assert list(blocks(row, reach=1)) == [
