@@ -1,26 +1,24 @@
 """The JSON API, as docs/topics.md describes it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from aggregator import queries
 from aggregator.client import explaining
-from aggregator.core.records import Round
 from aggregator.core.rounds.decisions import decision_of
 from aggregator.queries import labels
 from aggregator.queries.advice import Advice, advise
-from aggregator.queries.stored import round_numbered
 from protocol import public
 from protocol.errors import BadMessage
 
 from .gateway import Gateway
-from .requests import body_of, name_of, number_in, whole_number
+from .requests import body_of, name_of, number_in
 
 LABELS = 100  # in one reply
 _REFUSALS = {"unknown-round": 404, "too-old": 410, "not-stored": 503, "busy": 503}
@@ -30,96 +28,76 @@ def as_json(document: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(document), status, media_type="application/json")
 
 
-class Api:
-    """Answers the routes of the JSON API."""
+def routes(gateway: Gateway) -> list[Route]:
+    def get(path: str, read: Callable[..., object], *, asks_agents: bool = False) -> Route:
+        def respond(request: Request, **parts: str) -> Response:
+            return as_json(read(gateway, request, **parts))
 
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self.routes = [
-            Route("/api/tasks", self._tasks),
-            Route("/api/tasks/{task}", self._about_task(self._task)),
-            Route("/api/tasks/{task}/questions", self._about_task(self._questions)),
-            Route("/api/tasks/{task}/labels", self._about_task(self._labels)),
-            Route("/api/tasks/{task}/rounds/{round}", self._about_task(self._round)),
-            Route("/api/tasks/{task}/rounds/{round}/why", self._from_agents(self._why)),
-            Route("/api/tasks/{task}/sensors", self._from_agents(self._sensors)),
-            Route("/api/tasks/{task}/answers", self._answer, methods=["POST"]),
-        ]
+        return gateway.route(f"/api/tasks{path}", respond, asks_agents=asks_agents)
 
-    def _about_task(self, read: Callable[[Request, str], object]) -> Callable[[Request], Awaitable[Response]]:
-        async def endpoint(request: Request) -> Response:
-            task = self._gateway.known(request.path_params["task"])
-            return await self._gateway.read(lambda: as_json(read(request, task)))
+    return [
+        get("", lambda *_: {"tasks": gateway.statuses()}),
+        get("/{task}", _task),
+        get("/{task}/questions", lambda *_, task: {"questions": queries.open_questions(gateway.config, task)}),
+        get("/{task}/labels", _labels),
+        get("/{task}/rounds/{round}", _round),
+        get("/{task}/rounds/{round}/why", _why, asks_agents=True),
+        get("/{task}/sensors", _sensors, asks_agents=True),
+        Route("/api/tasks/{task}/answers", partial(_answer, gateway), methods=["POST"]),
+    ]
 
-        return endpoint
 
-    def _from_agents(self, ask: Callable[[Request, str], object]) -> Callable[[Request], Awaitable[Response]]:
-        async def endpoint(request: Request) -> Response:
-            task = self._gateway.known(request.path_params["task"])
-            return await self._gateway.ask(lambda: as_json(ask(request, task)))
+def _task(gateway: Gateway, _request: Request, task: str) -> object:
+    status = gateway.status(task)
+    with gateway.store(task) as db:
+        recent = labels.recent(db)
+    problems = [Advice("problem", each.text) for each in status.problems]
+    confusion = labels.confusion(recent).most_common()
+    return msgspec.to_builtins(status) | {
+        "advice": [each._asdict() for each in (*problems, *advise(status, recent))],
+        "confusion": [{"label": truth, "decision": decision, "count": n} for (truth, decision), n in confusion],
+    }
 
-        return endpoint
 
-    def _why(self, request: Request, task: str) -> object:
-        return explaining.why(self._gateway.config, task, self._stored_round(request, task))
+def _labels(gateway: Gateway, request: Request, task: str) -> object:
+    with gateway.store(task) as db:
+        found = labels.latest(db, LABELS, number_in(request, "before", labels.LAST))
+    return {"labels": [_label(each) for each in found]}
 
-    def _sensors(self, _request: Request, task: str) -> object:
-        return {"agents": explaining.what_matters(self._gateway.config, task)}
 
-    def _stored_round(self, request: Request, task: str) -> Round:
-        number = whole_number(request.path_params["round"], "round")
-        with self._gateway.store(task) as db:
-            if round := round_numbered(db, number):
-                return round
-        raise HTTPException(404, f"round {number} is not stored")
-
-    async def _tasks(self, _request: Request) -> Response:
-        gateway = self._gateway
-        return await gateway.read(lambda: as_json({"tasks": {t: gateway.status(t) for t in gateway.config.tasks}}))
-
-    def _task(self, _request: Request, task: str) -> object:
-        status = self._gateway.status(task)
-        with self._gateway.store(task) as db:
-            recent = labels.recent(db)
-        problems = [Advice("problem", each.text) for each in status.problems]
-        confusion = labels.confusion(recent).most_common()
-        return msgspec.to_builtins(status) | {
-            "advice": [each._asdict() for each in (*problems, *advise(status, recent))],
-            "confusion": [{"label": truth, "decision": decision, "count": n} for (truth, decision), n in confusion],
+def _round(gateway: Gateway, _request: Request, task: str, round: str) -> object:
+    stored = gateway.round(task, round)
+    with gateway.store(task) as db:
+        truth = labels.truth_of(db, stored.number)
+    agents = {
+        name: {
+            "probabilities": dict(zip(stored.detail.classes, cast.probs, strict=True)),
+            "weight": cast.weight,
+            "exploring": cast.exploring,
+            "left_out": name in stored.detail.left_out,
         }
+        for name, cast in stored.detail.votes.items()
+    }
+    return msgspec.to_builtins(decision_of(stored)) | {"agents": agents, "label": truth}
 
-    def _questions(self, _request: Request, task: str) -> object:
-        return {"questions": queries.open_questions(self._gateway.config, task)}
 
-    def _labels(self, request: Request, task: str) -> object:
-        with self._gateway.store(task) as db:
-            found = labels.latest(db, LABELS, number_in(request, "before", labels.LAST))
-        return {"labels": [_label(each) for each in found]}
+def _why(gateway: Gateway, _request: Request, task: str, round: str) -> object:
+    return explaining.why(gateway.config, task, gateway.round(task, round))
 
-    def _round(self, request: Request, task: str) -> object:
-        round = self._stored_round(request, task)
-        with self._gateway.store(task) as db:
-            truth = labels.truth_of(db, round.number)
-        agents = {
-            name: {
-                "probabilities": dict(zip(round.detail.classes, cast.probs, strict=True)),
-                "weight": cast.weight,
-                "exploring": cast.exploring,
-                "left_out": name in round.detail.left_out,
-            }
-            for name, cast in round.detail.votes.items()
-        }
-        return msgspec.to_builtins(decision_of(round)) | {"agents": agents, "label": truth}
 
-    async def _answer(self, request: Request) -> Response:
-        task = self._gateway.known(request.path_params["task"])
-        try:
-            answer = public.parse_answer(await body_of(request))
-        except BadMessage as bad:
-            return as_json(public.Receipt(False, "malformed", error=str(bad)), 400)
-        answer.by = answer.by or name_of(request)
-        receipt = msgspec.structs.replace(await self._gateway.answer(task, answer), id=answer.id)
-        return as_json(receipt, 200 if receipt.ok else _REFUSALS.get(receipt.status, 400))
+def _sensors(gateway: Gateway, _request: Request, task: str) -> object:
+    return {"agents": explaining.what_matters(gateway.config, task)}
+
+
+async def _answer(gateway: Gateway, request: Request) -> Response:
+    task = gateway.known(request.path_params["task"])
+    try:
+        answer = public.parse_answer(await body_of(request))
+    except BadMessage as bad:
+        return as_json(public.Receipt(False, "malformed", error=str(bad)), 400)
+    answer.by = answer.by or name_of(request)
+    receipt = msgspec.structs.replace(await gateway.answer(task, answer), id=answer.id)
+    return as_json(receipt, 200 if receipt.ok else _REFUSALS.get(receipt.status, 400))
 
 
 def _label(label: labels.Labelled) -> dict[str, Any]:

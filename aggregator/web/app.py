@@ -17,11 +17,11 @@ from starlette.routing import BaseRoute, Route
 
 from aggregator.config import Config, Web
 from aggregator.outlets.metrics import MEDIA_TYPE, Metrics
-from aggregator.queries import status_of
 from hb_runtime.errors import Failure
 from protocol.limits import NAME_LENGTH
 
-from .api import Api, as_json
+from . import api
+from .api import as_json
 from .gateway import Gateway
 from .guard import HEADERS, LOGIN_LASTS, Guard
 from .health import HealthMonitor
@@ -47,9 +47,9 @@ def make_app(config: Config, web: Web, health: HealthMonitor, extension: Extensi
         routes=[
             *extension(gateway, pages),
             *pages.routes,
-            *Api(gateway).routes,
+            *api.routes(gateway),
             Route("/healthz", front.health),
-            Route("/metrics", front.metrics),
+            gateway.route("/metrics", front.metrics),
             Route("/login", front.log_in, methods=["GET", "POST"]),
             Route("/logout", front.log_out, methods=["GET", "POST"]),
         ],
@@ -97,14 +97,10 @@ class _Front:
         problem = self._gateway.problem()
         return as_json({"ok": False, "error": problem}, 503) if problem else as_json({"ok": True})
 
-    async def metrics(self, _request: Request) -> Response:
-        def text() -> bytes:
-            tasks, health = self._gateway.config.tasks, self._gateway.health
-            config = self._gateway.config
-            statuses = {task: status_of(config, task, health.report(task)) for task in tasks}
-            return Metrics(statuses, {task: health.report(task).latency for task in tasks}, health.linked).text()
-
-        return Response(await self._gateway.read(text), media_type=MEDIA_TYPE)
+    def metrics(self, _request: Request) -> Response:
+        statuses, health = self._gateway.statuses(), self._gateway.health
+        metrics = Metrics(statuses, {task: health.report(task).latency for task in statuses}, health.linked)
+        return Response(metrics.text(), media_type=MEDIA_TYPE)
 
     async def log_in(self, request: Request) -> Response:
         if request.method != "POST":

@@ -38,9 +38,6 @@ class Explanations:
         self._config, self._labels, self.version = config, labels, 0
         self._entries: dict[tuple[str, int | None], _Entry] = {}
 
-    def remarks(self, task: str, round: Round) -> list[str]:
-        return explaining.remarks(round, self._config.tasks[task])
-
     def of_round(self, task: str, round: Round) -> Parts | None:
         return self._get(task, round.number, lambda: explaining.why(self._config, task, round).agents)
 

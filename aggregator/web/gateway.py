@@ -7,20 +7,27 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import anyio.to_thread
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from aggregator import queries
 from aggregator.client.answering import give
 from aggregator.config import Config
+from aggregator.core.records import Round
 from aggregator.core.report import Report
+from aggregator.queries.stored import round_numbered
 from hb_runtime.errors import Failure
 from protocol.public import Answer, Receipt
 
 from .explanations import AT_ONCE, Explanations
 from .health import HealthMonitor
+from .requests import whole_number
 from .traces import OwnTraces
 
 ANSWERS_AT_ONCE = 4  # each holds a thread and a connection to the broker
@@ -63,13 +70,28 @@ class Gateway:
         async with self._reading:
             return await anyio.to_thread.run_sync(work)
 
-    async def ask(self, work: Callable[[], T]) -> T:
-        """For work that waits for agents, and so must not hold up other readers."""
-        async with self._asking:
-            return await anyio.to_thread.run_sync(work)
+    def route(self, path: str, respond: Callable[..., Response], *, asks_agents: bool = False) -> Route:
+        """`respond` gets the request and the path's parts in a thread. If it `asks_agents`, it holds up no reader."""
+
+        async def endpoint(request: Request) -> Response:
+            if "task" in request.path_params:
+                self.known(request.path_params["task"])
+            async with self._asking if asks_agents else self._reading:
+                return await anyio.to_thread.run_sync(partial(respond, request, **request.path_params))
+
+        return Route(path, endpoint)
 
     def store(self, task: str) -> AbstractContextManager[sqlite3.Connection]:
         return queries.reading(self.config, task)
+
+    def round(self, task: str, number: str) -> Round:
+        with self.store(task) as db:
+            if round := round_numbered(db, whole_number(number, "round")):
+                return round
+        raise HTTPException(404, f"round {number} is not stored; old rounds are thinned, and in the end dropped")
+
+    def statuses(self) -> dict[str, queries.Status]:
+        return {task: self.status(task) for task in self.config.tasks}
 
     def version(self, task: str | None) -> str:
         """Changes whenever a page about the task, or about all of them, may have."""

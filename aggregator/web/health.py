@@ -4,17 +4,16 @@ from collections.abc import Callable, Mapping
 
 from aggregator.core.report import Report
 from aggregator.core.settings import TaskSettings
-from hb_runtime.loop import Handler
+from hb_runtime.loop import IdleNode
 
 BEAT = 2.0  # seconds between notes
 GRACE = 10.0  # seconds that a note or a round may be overdue; a Pi's card can take several to write
 
 
-class HealthMonitor:
+class HealthMonitor(IdleNode):
     """Watches the gateway's loop, link and rounds from inside that loop, and names a problem to any thread."""
 
     def __init__(self, tasks: Mapping[str, TaskSettings], report: Callable[[str], Report], now: float) -> None:
-        self.routes: Mapping[str, Handler] = {}
         self.report = report
         self.linked = False
         self._patience = {name: 2 * each.every + each.deadline + GRACE for name, each in tasks.items() if each.every}

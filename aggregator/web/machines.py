@@ -1,7 +1,7 @@
 """The list of all machines, and the chart of one's distance from its baseline."""
 
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from starlette.requests import Request
 
@@ -10,6 +10,7 @@ from protocol.public import AgentCondition, Alarm
 from protocol.votes import ALARM, WARNING
 
 from .gateway import Gateway
+from .teaching import Context
 
 DAY = 86_400
 WEEKS = 8  # that a chart shows, if rounds are kept that long
@@ -31,8 +32,6 @@ STANDINGS = {
     "commissioning": "Commissioning",
     "well": "Well",
 }
-
-Context = dict[str, Any]
 
 
 class Machine(NamedTuple):
@@ -63,8 +62,7 @@ def machine_of(status: Status) -> Machine | None:
 
 
 def machines(gateway: Gateway, _request: Request) -> Context:
-    statuses = {task: gateway.status(task) for task, each in gateway.config.tasks.items() if each.preset == "machine"}
-    found = [(task, status, machine) for task, status in statuses.items() if (machine := machine_of(status))]
+    found = [(task, status, machine) for task, status in gateway.statuses().items() if (machine := machine_of(status))]
     return {"machines": sorted(found, key=lambda each: each[2].rank)}
 
 

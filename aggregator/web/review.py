@@ -3,7 +3,7 @@
 import math
 import time
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from starlette.requests import Request
 
@@ -12,7 +12,7 @@ from aggregator.core.rounds.questions import question_of
 from protocol.public import Question
 
 from .gateway import Gateway
-from .teaching import open_rounds, shown_rounds
+from .teaching import Context, open_rounds, shown_rounds
 
 CARDS = 20  # that are open at once
 KEPT = 200  # that stay on the page once they are answered
@@ -30,9 +30,9 @@ class Card(NamedTuple):
     end: int
 
 
-def review(gateway: Gateway, request: Request) -> dict[str, Any]:
+def review(gateway: Gateway, request: Request) -> Context:
     """The cards that the browser shows keep their places, answered or not."""
-    statuses = {task: gateway.status(task) for task in gateway.config.tasks}
+    statuses = gateway.statuses()
     rounds = shown_rounds(gateway, request, statuses, KEPT)
     fresh = sorted(open_rounds(gateway, statuses, CARDS).items(), key=lambda each: -each[1].wall)
     room = CARDS - sum(round.open_until is not None for round in rounds.values())

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from aggregator import queries
 from aggregator.core.records import Round
 from aggregator.core.rounds.questions import question_of
-from aggregator.queries import keys, labels, spans, stored
+from aggregator.queries import keys, labels, spans, stored, timeline
 
 from .gateway import Gateway
 from .requests import whole_number
@@ -41,6 +41,16 @@ def span_in(db: sqlite3.Connection, request: Request, name: str) -> Span | None:
     return Span(start, end, spans.contents(db, start, end))
 
 
+def about_round(db: sqlite3.Connection, round: Round) -> Context:
+    """All that it takes to show a round's label, and to correct it."""
+    return {
+        "round": round,
+        "truth": labels.truth_of(db, round.number),
+        "teachable": labels.can_teach(db, round.number),
+        "beside": timeline.neighbours(db, round.number),
+    }
+
+
 def teaching(gateway: Gateway, request: Request, statuses: dict[str, queries.Status]) -> Context:
     chosen = request.query_params.get("teach", "")
     taught = chosen if chosen in statuses else next(iter(statuses))
@@ -54,10 +64,7 @@ def teaching(gateway: Gateway, request: Request, statuses: dict[str, queries.Sta
             "past": span_in(db, request, "past"),
             "has_keys": keys.has_keys(db),
             "sought": sought,
-            "found": [
-                (round, labels.truth_of(db, round.number), labels.can_teach(db, round.number))
-                for round in found[:FOUND]
-            ],
+            "found": [about_round(db, round) for round in found[:FOUND]],
             "found_more": len(found) > FOUND,
         }
     return unasked | _questions(gateway, request, statuses)

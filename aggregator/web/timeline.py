@@ -3,25 +3,21 @@
 import math
 import sqlite3
 import time
-from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 from starlette.requests import Request
 
 from aggregator.core.records import Round
-from aggregator.queries import labels, spans, timeline
+from aggregator.queries import spans, timeline
 from aggregator.queries.status import AgentStatus
 from aggregator.queries.stored import round_numbered
 
 from .charts import blocks
 from .requests import number_in
-from .teaching import span_in
+from .teaching import Context, about_round, span_in
 
 SPANS = {"5m": 300, "1h": 3600, "6h": 21_600, "1d": 86_400, "7d": 604_800, "30d": 2_592_000}  # seconds
 AGENT_ROWS = 32
-
-Context = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -70,13 +66,7 @@ def timeline_of(
 
 def _about(db: sqlite3.Connection, picked: Round, window: Window) -> Context:
     first, last = timeline.stretch_around(db, picked, window.start, window.end)
-    return {
-        "round": picked,
-        "truth": labels.truth_of(db, picked.number),
-        "teachable": labels.can_teach(db, picked.number),
-        "beside": timeline.neighbours(db, picked.number),
-        "stretch": (first, last, spans.contents(db, first, last)),
-    }
+    return about_round(db, picked) | {"stretch": (first, last, spans.contents(db, first, last))}
 
 
 def _picked(db: sqlite3.Connection, request: Request) -> Round | None:
@@ -113,10 +103,7 @@ def _rows(db: sqlite3.Connection, window: Window, every: float, agents: dict[str
     heaviest = sorted(agents, key=lambda name: -agents[name].weight)[:AGENT_ROWS]
 
     def row(shares: list[timeline.Shares]) -> Context:
-        total: timeline.Shares = Counter()
-        for each in shares:
-            total.update(each)
-        return {"blocks": list(blocks(shares, reach)), "total": total}
+        return {"blocks": list(blocks(shares, reach)), "total": sum(shares, timeline.Shares())}
 
     return {
         "decisions": row([each.decisions for each in slices]),
