@@ -1,6 +1,6 @@
 """Where values come from. An input polls or is pushed values, and reports them with their time to its sensors.
 
-A new kind is one file and one line in KINDS. It imports its library only when its input is made, by `require`.
+A new kind is one file and one line in KINDS. Loading its keys imports no library: only making its input does.
 """
 
 import json
@@ -15,23 +15,24 @@ from msgspec.structs import replace
 
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import convert, inside, suggest
+from hb_runtime.devices import require
 from hb_runtime.environment import Environment
 from hb_runtime.home_assistant.server import Server
 
 from .base import Input, MeasuredOptions, Options
 from .waveform import Measure
 
-KINDS = {  # the key that marks a kind in a sensor's table, and its input
-    "mqtt": ".mqtt:MqttInput",
-    "entity": ".entity:EntityInput",
-    "file": ".file:FileInput",
-    "onewire": ".onewire:OneWireInput",
-    "command": ".command:CommandInput",
-    "python": ".python:PythonInput",
-    "modbus": ".modbus:ModbusInput",
-    "opcua": ".opcua:OpcUaInput",
-    "serial": ".serial:SerialInput",
-    "clock": ".clock:ClockInput",
+KINDS = {  # the key that marks a kind in a sensor's table, the class of its keys, and its input
+    "mqtt": ("mqtt:MqttOptions", "mqtt:MqttInput"),
+    "entity": ("entity:EntityOptions", "entity:EntityInput"),
+    "file": ("file:FileOptions", "file:FileInput"),
+    "onewire": ("onewire:OneWireOptions", "onewire:OneWireInput"),
+    "command": ("command:CommandOptions", "command:CommandInput"),
+    "python": ("python:PythonOptions", "python:PythonInput"),
+    "modbus": ("modbus:ModbusOptions", "modbus:ModbusInput"),
+    "opcua": ("opcua_options:OpcUaOptions", "opcua:OpcUaInput"),
+    "serial": ("serial:SerialOptions", "serial:SerialInput"),
+    "clock": ("clock:ClockOptions", "clock:ClockInput"),
 }
 # No value depends on these.
 _KEEP_THE_PAST = {"stats", "range", "every", "timeout", "keep", "health", "login", "security", "plain_password"}
@@ -68,13 +69,13 @@ def parse_sensor(table: object, folder: Path) -> SensorConfig:
         raise ValueError('expected a table, such as { mqtt = "zigbee2mqtt/desk", field = "co2" }')
     kinds = [kind for kind in KINDS if kind in table]
     if not kinds:
-        known = {key for kind in KINDS for key in _input_class(kind).OPTIONS.__struct_fields__}
+        known = {key for kind in KINDS for key in _options_class(kind).__struct_fields__}
         stray = next((key for key in table if key not in known), "")
         problem = f'unknown key "{stray}"' if stray else "no key says where its values come from"
         raise ValueError(f"{problem}; {suggest(stray, KINDS)}")
     if len(kinds) > 1:
         raise ValueError(f'"{kinds[0]}" and "{kinds[1]}" cannot be one sensor; make it two')
-    options = convert(table, _input_class(kinds[0]).OPTIONS)
+    options = convert(table, _options_class(kinds[0]))
     options.check(folder)
     meaning = json.dumps({key: table[key] for key in table.keys() - _KEEP_THE_PAST}, sort_keys=True, default=str)
     return SensorConfig(kinds[0], options, zlib.crc32(meaning.encode()))
@@ -92,7 +93,7 @@ class Inputs:
         source = config.kind, config.options.source
         if source not in self._by_source:
             with inside(config.kind):
-                kind = _input_class(config.kind)
+                kind = require(f"{__name__}.{KINDS[config.kind][1]}", config.kind)
                 self._by_source[source] = kind(config.options, self._folder, self._env, self._home_assistant)
         sensor = Sensor(name, config.options.features, config.fingerprint)
         self._by_source[source].add(sensor, config.options)
@@ -106,6 +107,6 @@ class Inputs:
         return list(self._by_source.values())
 
 
-def _input_class(kind: str) -> type[Input[Any]]:
-    found: type[Input[Any]] = pkgutil.resolve_name(__name__ + KINDS[kind])
+def _options_class(kind: str) -> type[Options]:
+    found: type[Options] = pkgutil.resolve_name(f"{__name__}.{KINDS[kind][0]}")
     return found

@@ -199,7 +199,6 @@ class Input(IdleNode, Generic[OptionsT]):
     It is a node of the program's loop, so it can have `routes`. Its `stop` must not wait, and may be called twice.
     """
 
-    OPTIONS: ClassVar[type[Options]]
     _options: OptionsT  # those of its first sensor
     _folder: Path  # to which paths are relative
     _env: Environment

@@ -27,7 +27,5 @@ class ClockOptions(Options, kw_only=True, frozen=True):
 class ClockInput(Input[ClockOptions]):
     """Gives the local time whenever a round asks for it."""
 
-    OPTIONS = ClockOptions
-
     def add(self, sensor: Sensor, options: ClockOptions) -> None:
         sensor.compute = lambda: options.value_at(self._env.wall())

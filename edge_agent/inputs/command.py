@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,15 +43,13 @@ class CommandOptions(TextOptions, kw_only=True, frozen=True):
 class CommandInput(PolledInput[CommandOptions]):
     """Runs a program, with a bound on its time and its output."""
 
-    OPTIONS = CommandOptions
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self._program = self._options.command[0]
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = threading.Lock()  # so that `stop` cannot miss a process that is just being started
 
-    def read(self, wanted: Sequence[CommandOptions]) -> object:
+    def read(self) -> object:
         with self._start() as process:
             try:
                 output, errors = self._collect(process)

@@ -40,7 +40,7 @@ class DeviceInput(PolledInput[DeviceT]):
         super().__post_init__()
         self._down: dict[Hashable, tuple[int, float]] = {}  # the failures in a row, and when to try again
 
-    def read(self, wanted: Sequence[DeviceT]) -> Sequence[object]:
+    def read_each(self, wanted: Sequence[DeviceT]) -> Sequence[object]:
         """The value of each, or an Unavailable in its place. All have one responder. Raises DeviceDown."""
         raise NotImplementedError
 
@@ -53,7 +53,7 @@ class DeviceInput(PolledInput[DeviceT]):
 
     def _ask(self, responder: Hashable, asked: Mapping[Sensor, DeviceT], failures: int) -> None:
         try:
-            values = self.read(list(asked.values()))
+            values = self.read_each(list(asked.values()))
         except DeviceDown as down:
             self._down[responder] = failures + 1, self._env.now() + back_off(failures + 1)
             sensors = [sensor for sensor, options in self._sensors.items() if options.responder == responder]

@@ -45,8 +45,6 @@ class EntityOptions(MeasuredOptions, kw_only=True, frozen=True):
 class EntityInput(Input[EntityOptions]):
     """Follows the entities of all of a program's sensors, over one connection."""
 
-    OPTIONS = EntityOptions
-
     def __post_init__(self) -> None:
         from hb_runtime.home_assistant.link import HomeAssistantLink
 

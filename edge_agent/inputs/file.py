@@ -1,7 +1,6 @@
 """A value in a file: sysfs, hwmon, IIO, 1-wire, or one that another program writes."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
@@ -35,13 +34,11 @@ class FileOptions(TextOptions, kw_only=True, frozen=True):
 class FileInput(PolledInput[FileOptions]):
     """Reads one file, and knows the formats of 1-wire and IIO."""
 
-    OPTIONS = FileOptions
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self._thermometer = Thermometer()
 
-    def read(self, wanted: Sequence[FileOptions]) -> object:
+    def read(self) -> object:
         path = paths.find(self._options.file, self._folder, self._options.device)
         if is_thermometer(path):
             return self._thermometer.thousandths(path)

@@ -82,7 +82,6 @@ Words = dict[Span, Sequence[int] | Refused]
 class ModbusInput(DeviceInput[ModbusOptions]):
     """Reads the registers of all the sensors at one address, over one connection and in few requests."""
 
-    OPTIONS = ModbusOptions
     SHARED = ("baud", "framing", "timeout")
 
     def __post_init__(self) -> None:
@@ -93,7 +92,7 @@ class ModbusInput(DeviceInput[ModbusOptions]):
         super().add(sensor, options)
         self._connection = Connection(options.address, self._options.baud, self._options.framing, self._options.timeout)
 
-    def read(self, wanted: Sequence[ModbusOptions]) -> list[object]:
+    def read_each(self, wanted: Sequence[ModbusOptions]) -> list[object]:
         found: Words = {}
         for block in _neighbours(sorted({options.span for options in wanted})):
             found |= self._read_block(wanted[0].unit_id, block)

@@ -91,8 +91,6 @@ class Subscriber:
 class MqttInput(Input[MqttOptions]):
     """Takes messages from the program's own link to the broker, and parses each once for all sensors on its topic."""
 
-    OPTIONS = MqttOptions
-
     def __post_init__(self) -> None:
         self._by_topic: dict[str, list[Subscriber]] = {}
         self._by_availability: dict[str, list[Sensor]] = {}

@@ -1,7 +1,6 @@
 """1-wire thermometers such as the DS18B20, with their checksum and their false readings."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from hb_runtime.config_file import SettingError
@@ -71,11 +70,9 @@ class OneWireOptions(PolledOptions, kw_only=True, frozen=True):
 class OneWireInput(PolledInput[OneWireOptions]):
     """Reads a 1-wire thermometer, in degrees Celsius."""
 
-    OPTIONS = OneWireOptions
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self._thermometer = Thermometer()
 
-    def read(self, wanted: Sequence[OneWireOptions]) -> object:
+    def read(self) -> object:
         return self._thermometer.thousandths(paths.find(f"{self._options.onewire}/w1_slave", DEVICES)) / 1000

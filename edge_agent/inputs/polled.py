@@ -72,8 +72,8 @@ class PolledInput(BackgroundInput[PolledT]):
         self._due: dict[Sensor, float] = {}
         self._reading_since: float | None = None
 
-    def read(self, wanted: Sequence[PolledT]) -> object:
-        """A document in which each of `wanted` finds its value. It may block, and raise anything."""
+    def read(self) -> object:
+        """A document in which each sensor finds its value. It may block, and raise anything."""
         raise NotImplementedError
 
     def add(self, sensor: Sensor, options: PolledT) -> None:
@@ -98,7 +98,7 @@ class PolledInput(BackgroundInput[PolledT]):
 
     def _refresh(self, due: Mapping[Sensor, PolledT]) -> None:
         try:
-            document = self.read(list(due.values()))
+            document = self.read()
         except BaseException as error:  # users' code may even call sys.exit
             self._fail(list(due), error)
         else:

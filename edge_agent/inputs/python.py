@@ -1,6 +1,5 @@
 """What a function of the user's returns."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,12 +26,10 @@ class PythonOptions(PolledOptions, kw_only=True, frozen=True):
 class PythonInput(PolledInput[PythonOptions]):
     """Calls a user's function, once for all the sensors that give it the same arguments."""
 
-    OPTIONS = PythonOptions
-
     def __post_init__(self) -> None:
         super().__post_init__()
         function, args = plugins.load(self._options.python, self._folder), self._options.args or []
         self._function = partial(function, **args) if isinstance(args, dict) else partial(function, *args)
 
-    def read(self, wanted: Sequence[PythonOptions]) -> object:
+    def read(self) -> object:
         return self._function()

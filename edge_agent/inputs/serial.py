@@ -64,13 +64,12 @@ class Lines:
 class SerialInput(BackgroundInput[SerialOptions]):
     """Listens to one port, and gives each line to all the sensors on it."""
 
-    OPTIONS = SerialOptions
     SHARED = ("baud", "framing")
     CLOSE_WAIT = 10 * QUIET  # so that the port is free for whoever opens it next
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require("serial", "serial")
+        require("serial:", "serial")
         self._fed: set[Sensor] = set()
         self._port: Any = None
         self._lines, self._failures = Lines(), 0

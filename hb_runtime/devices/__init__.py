@@ -1,6 +1,7 @@
 """Talking to machines: serial ports and Modbus. Their libraries are imported only when a config needs them."""
 
-import importlib
+import pkgutil
+from typing import Any
 
 from ..errors import how_to_install
 
@@ -16,9 +17,9 @@ def back_off(failures: int) -> float:
     return min(FIRST_RETRY * 2.0 ** min(failures - 1, 10), LAST_RETRY)
 
 
-def require(module: str, extra: str) -> None:
-    """Import a library that comes with one of the package's extras. Raises ValueError if it is not installed."""
+def require(name: str, extra: str) -> Any:
+    """Import a `module:` or a `module:attribute` that needs one of the package's extras. Raises ValueError."""
     try:
-        importlib.import_module(module)
+        return pkgutil.resolve_name(name)
     except ImportError as error:
         raise ValueError(f"needs the extra {extra}; {how_to_install(extra)}") from error

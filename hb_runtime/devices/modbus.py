@@ -104,8 +104,9 @@ class Connection:
 
     def __init__(self, address: Address, baud: int | None, framing: str | None, timeout: float | None) -> None:
         """Opens nothing. Raises ValueError if the library is missing."""
-        for module in ("pymodbus.client", "serial") if address.scheme == "rtu" else ("pymodbus.client",):
-            require(module, "modbus")
+        require("pymodbus.client:", "modbus")
+        if address.scheme == "rtu":
+            require("serial:", "modbus")
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL + 1)  # it would log each failed attempt
         self.address, self._baud, self._framing, self._timeout = address, baud, framing, timeout or TIMEOUT
         self._client: Any = None
