@@ -43,7 +43,8 @@ def refuse_to_overwrite(paths: Iterable[Path]) -> None:
 def state_dir_of(config: Path) -> Path:
     """The rest of the file is not checked, as its passwords may be out of reach. Raises BadInput."""
     named = config_file.read(config).get("state_dir") if config.exists() else None
-    return (ProgramFile(state_dir=named) if isinstance(named, str) else ProgramFile()).find_state(config.parent)
+    with config_file.in_file(config):
+        return (ProgramFile(state_dir=named) if isinstance(named, str) else ProgramFile()).find_state(config.parent)
 
 
 def agents_state_dirs(folder: Path) -> Iterator[Path]:

@@ -32,4 +32,7 @@ class ProgramFile(Struct, kw_only=True, forbid_unknown_fields=True):
                 raise ValueError(f'"{key}" is a setting of the whole file; move it to the top, above the first table')
 
     def find_state(self, folder: Path) -> Path:
-        return folder / Path(self.state_dir).expanduser()
+        try:
+            return folder / Path(self.state_dir).expanduser()
+        except RuntimeError:
+            raise SettingError("state_dir", 'is in an unknown home folder; write a path like "~/state"') from None

@@ -41,7 +41,7 @@ class OpcUaOptions(DeviceOptions, kw_only=True, frozen=True):
     def url(self) -> str:
         """With its port. Raises ValueError."""
         if url := split_url(self.opcua, "opc.tcp"):
-            return (url if url.port else url._replace(netloc=f"{url.netloc}:{PORT}")).geturl()
+            return (url if url.port else url._replace(netloc=f"{url.netloc.rstrip(':')}:{PORT}")).geturl()
         raise SettingError("opcua", 'not an address; write "opc.tcp://plc:4840", with any user and password in login')
 
     def check(self, folder: Path) -> None:

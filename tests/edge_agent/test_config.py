@@ -22,6 +22,8 @@ SENSOR = 'sensor.co2 = { mqtt = "desk" }\n'
         (AGENT + 'sensor.co2 = { mqtt = "desk", feild = "co2" }', 'agent.desk.sensor.co2: unknown key "feild"'),
         (AGENT + SENSOR + 'rule.high = { when = "lux > 1", then = "a" }', "agent.desk.rule.high"),
         ('broker = "mqtt://me:secret@host"\n' + AGENT + SENSOR, "use [login]"),
+        ('broker = "mqtt://127.0.0.1:0"\n' + AGENT + SENSOR, "broker: not an MQTT address"),
+        ('state_dir = "~no-such-user/state"\n' + AGENT + SENSOR, "state_dir: is in an unknown home folder"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_way_out(tmp_path, text, words):

@@ -10,6 +10,7 @@ from edge_agent.config import load
 from edge_agent.inputs import Inputs
 from hb_runtime.environment import Environment
 from hb_runtime.errors import BadInput
+from hb_runtime.home_assistant import link
 from tests.support.programs import DESK
 from tests.support.waiting import wait_until
 
@@ -69,6 +70,15 @@ def test_a_field_is_an_attribute_and_its_changes_are_no_reports_of_the_state(hom
     home_assistant.set("climate.hall", "cool", humidity=40)
     reads("warmth", None, 'no field "current_temperature"; the fields are humidity')
     reads("mode", 1, feature=".count")
+
+
+def test_an_attribute_that_holds_several_values_lists_them_and_another_may_be_unique(home_assistant, watch):
+    home_assistant.set("sensor.radio", "on", air={"t": 21, "rh": 40}, time=1)
+    reads = watch(
+        air='entity = "sensor.radio", field = "air"', t='entity = "sensor.radio", field = "air.t", unique = "time"'
+    )
+    reads("air", None, "the fields are air.t, air.rh, time")
+    assert reads("t", 21).problem == ""
 
 
 def test_an_entity_may_come_late_and_go_again(home_assistant, watch):
@@ -149,12 +159,13 @@ def test_a_refused_token_is_named_and_not_tried_again_at_once(programs, home_ass
 
 
 @pytest.mark.stand_in
-def test_each_attempt_to_connect_waits_twice_as_long(home_assistant, watch):
+def test_each_attempt_to_connect_waits_twice_as_long(home_assistant, watch, monkeypatch):
+    monkeypatch.setattr(link, "FIRST_WAIT", 0.2)
     home_assistant.url += "/lovelace"
     began = time.monotonic()
     watch(a='entity = "sensor.a"')("a", None, "does not answer as Home Assistant does")
     wait_until(lambda: home_assistant.connections >= 4, "four attempts")
-    assert time.monotonic() - began >= 0.5 + 1 + 2
+    assert time.monotonic() - began >= 0.2 + 0.4 + 0.8
 
 
 def test_the_library_is_loaded_only_for_an_entity(programs):

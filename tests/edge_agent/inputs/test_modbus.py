@@ -58,9 +58,9 @@ def test_a_hole_or_a_wrong_register_spoils_no_neighbour(keep, watch):
     assert "no such register" in sensors.sensors["wrong"].problem
 
 
-def test_a_device_that_goes_down_is_missing_with_one_line_and_comes_back(keep, watch, caplog):
+def test_a_device_that_goes_down_is_missing_with_one_line_and_comes_back(keep, watch, caplog, quick_retries):
     plc = keep(Plc(HOLDING))
-    sensors = watch(**at(plc.url, a={"register": 24, "every": "20ms"}, b={"register": 300, "every": "2s"}))
+    sensors = watch(**at(plc.url, a={"register": 24, "every": "20ms"}, b={"register": 300, "every": "500ms"}))
     assert sensors.settled() == {"a": 7, "b": 9}
     plc.stop()
     wait_until(lambda: not sensors.reading())
@@ -144,6 +144,7 @@ def test_check_shows_a_register(keep, programs):
     [
         ({"modbus": "plc:502"}, "modbus: not an address"),
         ({"modbus": "tcp://plc:port"}, "modbus: not an address"),
+        ({"modbus": "tcp://me:secret@plc"}, "modbus: not an address"),
         ({"type": "float"}, 'did you mean "float'),
         ({"register": 65535, "type": "float32"}, "register: is outside"),
         ({"count_from": 1}, "register: is outside"),

@@ -111,7 +111,7 @@ def test_a_value_of_bad_quality_is_missing(plant, watch, quality):
     wait_until(lambda: sensors.reading() == {"flow": 3})
 
 
-def test_a_server_that_goes_down_is_missing_with_one_line_and_comes_back(plant, watch, caplog):
+def test_a_server_that_goes_down_is_missing_with_one_line_and_comes_back(plant, watch, caplog, quick_retries):
     sensors = watch(speed=node(plant, "Speed", max_age="1h"))
     assert sensors.settled() == {"speed": 1480.5}
     plant.run(plant.server.bserver.stop())
@@ -176,6 +176,11 @@ def test_no_request_has_more_nodes_than_the_server_takes(plant, watch, monkeypat
     monkeypatch.setattr(service, "read", read)
     sensors = watch(**{name: node(plant, name) for name in ("Speed", "On", "Mode")})
     assert sensors.settled() == {"Speed": 1480.5, "On": 1, "Mode": "auto"}
+
+
+@pytest.mark.parametrize("url", ["opc.tcp://plc/x", "opc.tcp://plc:/x", "opc.tcp://plc:4840/x"])
+def test_an_address_without_a_port_has_the_usual_one(tmp_path, url):
+    assert parse_sensor({"opcua": url, "node": "i=1"}, tmp_path).options.url == "opc.tcp://plc:4840/x"
 
 
 def test_a_mistake_is_named(plant, watch, tmp_path):

@@ -13,16 +13,9 @@ from edge_agent.inputs import onewire
 from edge_agent.inputs.selection import NoValue
 from hb_runtime.environment import Environment
 from tests.support.sensors import open_sensors
+from tests.support.waiting import wait_until
 
 W1 = "57 01 4b 46 7f ff 09 10 c7 : crc=c7 {}\n57 01 4b 46 7f ff 09 10 c7 t={}\n"
-
-
-def until(condition):
-    give_up = time.monotonic() + 30
-    while not (found := condition()):
-        assert time.monotonic() < give_up
-        time.sleep(0.005)
-    return found
 
 
 def write(folder, files):
@@ -56,7 +49,7 @@ def start(tmp_path, env):
 def first(start):
     def first(**table):
         sensor = start(**table)
-        return until(lambda: shown(sensor))
+        return wait_until(lambda: shown(sensor))
 
     return first
 
@@ -108,20 +101,20 @@ def test_a_file_without_a_value_says_why(tmp_path, first, files, pattern, words)
 def test_a_device_that_goes_is_missing_in_time_and_is_found_under_its_new_number(tmp_path, start):
     write(tmp_path, {"hwmon0/temp": "1"})
     sensor = start(file="hwmon*/temp", every="10ms", max_age="500ms")
-    until(lambda: shown(sensor) == 1)
+    wait_until(lambda: shown(sensor) == 1)
     (tmp_path / "hwmon0/temp").unlink()
-    until(lambda: "no file matches" in str(shown(sensor)))
+    wait_until(lambda: "no file matches" in str(shown(sensor)))
     write(tmp_path, {"hwmon3/temp": "2"})
-    until(lambda: shown(sensor) == 2)
+    wait_until(lambda: shown(sensor) == 2)
 
 
 def test_onewire_gives_degrees_and_believes_85_when_it_was_nearly_that_hot(tmp_path, start, monkeypatch):
     monkeypatch.setattr(onewire, "DEVICES", tmp_path)
     write(tmp_path, {"28-a/w1_slave": W1.format("YES", 84500)})
     sensor = start(onewire="28-*", every="10ms")
-    until(lambda: shown(sensor) == 84.5)
+    wait_until(lambda: shown(sensor) == 84.5)
     write(tmp_path, {"28-a/w1_slave": W1.format("YES", 85000)})
-    until(lambda: shown(sensor) == 85)
+    wait_until(lambda: shown(sensor) == 85)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
@@ -161,7 +154,7 @@ def test_a_slow_command_is_given_up(first):
 
 def test_stopping_ends_a_command_and_its_children(tmp_path, start, env):
     start(command=["sh", "-c", "sleep 60 & echo $! > new; mv new pid; wait"], timeout="1m")
-    until((tmp_path / "pid").exists)
+    wait_until((tmp_path / "pid").exists)
     pid = int((tmp_path / "pid").read_text())
     env.cleanup.close()
 
@@ -171,7 +164,7 @@ def test_stopping_ends_a_command_and_its_children(tmp_path, start, env):
         except psutil.NoSuchProcess:
             return True
 
-    until(has_ended)
+    wait_until(has_ended)
 
 
 def test_a_python_function_may_give_fields_fail_or_hang(tmp_path, start, first):
@@ -180,7 +173,7 @@ def test_a_python_function_may_give_fields_fail_or_hang(tmp_path, start, first):
     hung = start(python="chip.py:hang")
     assert first(python="chip:read", field="t") == 21
     assert first(python="chip.py:fail") == "SystemExit: no chip"
-    until(lambda: "a read has not returned" in hung.explain(time.monotonic()))
+    wait_until(lambda: "a read has not returned" in hung.explain(time.monotonic()))
     assert str(tmp_path) not in sys.path
 
 
@@ -188,11 +181,11 @@ def test_a_polled_sensor_goes_on_from_its_past(tmp_path, env):
     write(tmp_path, {"f": "20"})
     tables = {"x": {"file": "f", "window": "1h"}}
     earlier, _ = open_sensors(tables, tmp_path, env)
-    until(lambda: shown(earlier.sensors[0]) == 20)
+    wait_until(lambda: shown(earlier.sensors[0]) == 20)
     past = earlier.dump(env.now(), env.wall(), stopping=True)
     write(tmp_path, {"f": "3"})
     later, _ = open_sensors(tables, tmp_path, env, past)
-    until(lambda: shown(later.sensors[0]) == 3)
+    wait_until(lambda: shown(later.sensors[0]) == 3)
     assert later.sample(None, env.now()).reading["x.max"] == 20
 
 

@@ -45,7 +45,7 @@ def test_fields_and_patterns_share_a_port_and_pass_over_other_lines(port, watch)
     wait_until(lambda: "the fields are t" in sensors.sensors["typo"].problem)
 
 
-def test_a_port_that_is_pulled_is_missing_with_one_line_and_comes_back(port, watch, caplog):
+def test_a_port_that_is_pulled_is_missing_with_one_line_and_comes_back(port, watch, caplog, quick_retries):
     sensors = watch(mass={"serial": "tty"})
     print_until(port, b"1\n", sensors.reading)
     port.close()

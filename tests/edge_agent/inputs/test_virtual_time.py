@@ -32,9 +32,9 @@ def start(site, text):
 
 def test_the_clock_follows_the_site(site):
     _, _, readings = start(site, 'sensor.hour = { clock = "hour" }\nsensor.day = { clock = "weekday" }')
-    site.run(2 * 86_400 + 5400)
+    site.run(86_400 + 5400)
     site.trigger()
-    assert readings[-1] == {"hour": 9.5, "day": 2}
+    assert readings[-1] == {"hour": 9.5, "day": 1}
 
 
 def test_a_file_is_polled_on_the_sites_time_and_in_no_thread(site):
