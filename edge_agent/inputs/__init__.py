@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import convert, inside, suggest
-from hb_runtime.devices import require
 from hb_runtime.environment import Environment
+from hb_runtime.errors import require
 from hb_runtime.home_assistant.server import Server
 
 from .base import Input, MeasuredOptions, Options

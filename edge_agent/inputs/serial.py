@@ -8,8 +8,9 @@ from typing import Any
 from edge_agent.features.base import FeatureSettings
 from edge_agent.features.sensor import Sensor
 from hb_runtime.config_file import SettingError
-from hb_runtime.devices import DeviceDown, back_off, require
+from hb_runtime.devices import DeviceDown, back_off
 from hb_runtime.devices.serial_port import Baud, check_framing, open_port
+from hb_runtime.errors import require
 from protocol import limits
 from protocol.documents import Payload
 

@@ -12,7 +12,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from msgspec import Meta
 
 from ..config_file import SettingError, split_url
-from . import DeviceDown, require
+from ..errors import require
+from . import DeviceDown
 from .serial_port import check_framing, open_port
 
 Table = Literal["holding", "input", "coil", "discrete"]
