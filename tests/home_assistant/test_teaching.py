@@ -3,11 +3,10 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
-from aggregator.cli import main
 from aggregator.config import load
 from hb_runtime.errors import BadInput
+from tests.support.commands import command
 from tests.support.programs import OFFICE
 from tests.support.waiting import wait_until
 
@@ -156,9 +155,8 @@ def test_each_change_of_an_attribute_labels_the_latest_round(start, client, home
 
 def checked(programs, broker, home_assistant, teaching, code):
     top = f'broker = "{broker.url}"\nweb = false\n{home_assistant.table(programs.folder)}'
-    result = CliRunner().invoke(main, ["check", str(programs.write("gateway.toml", top, OFFICE, teaching)), "--json"])
-    assert result.exit_code == code, result.output
-    return json.loads(result.stdout)["checks"][-1]["detail"]
+    config = programs.write("gateway.toml", top, OFFICE, teaching)
+    return json.loads(command("check", config, "--json", code=code))["checks"][-1]["detail"]
 
 
 def test_check_lists_the_phones_and_finds_a_misspelt_name(programs, broker, home_assistant, phone):

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from aggregator.cli import main
 from tests.support.brokers import OPEN
+from tests.support.commands import command
 from tests.support.programs import OFFICE
 
 
@@ -24,9 +25,9 @@ def test_it_passes_and_leaves_a_running_gateway_alone(broker, client, programs):
     gateway = programs.gateway(broker)
     programs.wait_until_online()
     since = len(client.heard)
-    assert "a gateway is running" in programs.run("hb-aggregator", "check").stdout
+    assert "a gateway is running" in command("check", folder=programs.folder)
     gateway.send_signal(signal.SIGSTOP)  # too busy to answer
-    assert "a gateway is running" in programs.run("hb-aggregator", "check").stdout
+    assert "a gateway is running" in command("check", folder=programs.folder)
     gateway.send_signal(signal.SIGCONT)
     assert client.trigger()["round"] == 1
     assert len(client.all("hb/office/decision", since)) == 1
@@ -53,7 +54,7 @@ def test_a_missing_right_is_named(mosquitto, programs, acl, words):
 def test_the_page_needs_every_one_of_its_libraries(programs, monkeypatch, broker):
     monkeypatch.setitem(sys.modules, "jinja2", None)
     config = programs.write("gateway.toml", f'broker = "{broker.url}"', OFFICE)
-    assert "no page without the extra web" in CliRunner().invoke(main, ["check", str(config)]).stdout
+    assert "no page without the extra web" in command("check", config)
 
 
 def test_every_other_failure_has_its_fix(mosquitto, programs):

@@ -4,19 +4,12 @@ import json
 from datetime import datetime, timedelta
 
 import pytest
-from click.testing import CliRunner
 
-from aggregator.cli import main
 from protocol.release import RELEASE
+from tests.support.commands import command
 from tests.support.programs import OFFICE
 from tests.support.streams import read_rows
 from tests.support.waiting import wait_until
-
-
-def command(*arguments, code=0, input=None):
-    result = CliRunner().invoke(main, list(map(str, arguments)), input=input)
-    assert result.exit_code == code, result.output
-    return result.stdout if "--json" in arguments else result.output
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.commands import command
 from tests.support.machines import Plc
 from tests.support.mqtt_discovery import MqttEntities
 from tests.support.waiting import wait_until
@@ -88,10 +89,10 @@ def test_steps_by_command_and_from_home_assistant_reach_the_plc(programs, broker
     entities.call("press", "button.pump_acknowledge")
     wait_until(lambda: plc.get(100, 2) == [2, 2])
     client.publish("heat", 60)
-    assert programs.run("hb-aggregator", "alarm", "repaired").stdout == "pump: done.\n"
+    assert command("alarm", "repaired", folder=programs.folder) == "pump: done.\n"
     wait_until(lambda: plc.get(100, 2) == [1, 0])
-    programs.run("hb-aggregator", "alarm", "undo")
-    history = json.loads(programs.run("hb-aggregator", "alarm", "--json").stdout)["tasks"]["pump"]["history"]
+    command("alarm", "undo", folder=programs.folder)
+    history = json.loads(command("alarm", "--json", folder=programs.folder))["tasks"]["pump"]["history"]
     assert [(each["event"], each["by"]) for each in reversed(history)] == [
         *[("raised", None), ("acknowledge", "Home Assistant")],
         *[("repaired", "fitter"), ("undone", "fitter"), ("raised", None)],

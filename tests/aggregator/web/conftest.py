@@ -14,7 +14,7 @@ from tests.support.programs import OFFICE
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 PATIENCE = 60_000  # milliseconds
 # The page polls, and holds its buttons, for a fifth of the usual time. Longer timers, such as a toast's, stay.
-HURRY = "const wait = setTimeout; setTimeout = (then, ms, ...rest) => wait(then, ms <= 1000 ? ms / 5 : ms, ...rest)"
+HURRY = "const wait = setTimeout; setTimeout = (then, ms, ...rest) => wait(then, ms <= UP_TO ? ms / 5 : ms, ...rest)"
 
 
 class Served:
@@ -58,11 +58,11 @@ def new_phone(browser):
     errors = []
     with ExitStack() as stack:
 
-        def opened(hurry=True, **other):
+        def opened(hurry=True, retries_too=False, **other):
             context = stack.enter_context(browser.new_context(has_touch=True, **options | other))
             context.set_default_timeout(PATIENCE)
             if hurry:
-                context.add_init_script(f"{{ {HURRY} }}")
+                context.add_init_script(f"{{ const UP_TO = {2000 if retries_too else 1000}; {HURRY} }}")
             page = context.new_page()
             page.on("pageerror", errors.append)
             page.on("dialog", errors.append)

@@ -18,7 +18,8 @@ def label_count(served):
     return served.ask(f"/api{TASK}").json["labels"]
 
 
-def test_a_broker_cut_in_the_middle_of_an_answer_and_of_its_undo(page, serve, broker, client, programs):
+def test_a_broker_cut_in_the_middle_of_an_answer_and_of_its_undo(new_phone, serve, broker, client, programs):
+    page = new_phone(retries_too=True)
     with closing(Relay(broker)) as relay:
         served = serve(relay, OFFICE.replace("30s", "3s"))
         client.publish("room/desk", {"co2": 900}, retain=True)
@@ -49,7 +50,8 @@ def test_a_broker_cut_in_the_middle_of_an_answer_and_of_its_undo(page, serve, br
         expect(page.locator(".question")).to_have_count(1)
 
 
-def test_answers_given_without_a_network_go_in_order_and_a_refusal_stays_in_view(page, office, client):
+def test_answers_given_without_a_network_go_in_order_and_a_refusal_stays_in_view(new_phone, office, client):
+    page = new_phone(retries_too=True)
     first, second = (client.trigger(key=key)["round"] for key in ("first", "second"))
     page.set_viewport_size({"width": 1200, "height": 800})
     page.goto(office.url + TASK)

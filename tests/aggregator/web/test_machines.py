@@ -25,7 +25,8 @@ def wear_out(folder):
             distance, running = at / 12, at % 3 != 2
             level = "alarm" if distance >= 5 else "warning" if distance >= 3 else "well"
             condition = Condition(level, distance if running else 90, "shake" * (level != "well"), "high", running)
-            site.run(6 * HOUR), site.trigger()
+            site.world.wall_at_start += 6 * HOUR  # quicker than living through them
+            site.run(1), site.trigger()
             bad = float(level == "alarm")
             motor.vote((1 - bad, bad), alarm=bad, condition=condition)
         site.run(1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.support.client import Client
+from tests.support.commands import command
 from tests.support.machines import Plc
 from tests.support.programs import DESK, OFFICE
 from tests.support.waiting import wait_until
@@ -56,8 +57,8 @@ def test_a_dead_sensor_then_agent_then_broker_shows_everywhere(page, serve, mosq
         expect(page.locator("#problems")).to_be_in_viewport(ratio=1)
         assert list((decision := client.trigger())["votes"]) == ["desk"]
     assert "of desk is silent" in served.ask(f"/tasks/office/rounds/{decision['round']}").text
-    assert programs.status()["agents"]["desk"]["sensors"][ODD]["health"] == "silent"
-    assert f"PROBLEM   sensor {ODD} of desk is silent" in programs.run("hb-aggregator", "status").stdout
+    assert programs.peek()["agents"]["desk"]["sensors"][ODD]["health"] == "silent"
+    assert f"PROBLEM   sensor {ODD} of desk is silent" in command("status", folder=programs.folder)
     samples = metrics(served)
     assert [value for name, value in samples.items() if name.startswith("hb_sensor_up")] == ["1.0", "0.0"]
     alerts(samples, ["SensorNotWorking"], tmp_path)

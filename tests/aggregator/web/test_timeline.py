@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import time
 from contextlib import closing
 
@@ -16,16 +17,23 @@ TASK = '[task.office]\nclasses = ["empty", "occupied"]\nevery = "5m"\nbudget = "
 AGENT = '[agent.desk]\ntask = "office"\nsensor.co2 = { mqtt = "desk" }\n'
 
 
-@pytest.fixture
-def day(tmp_path, serve, broker):
+@pytest.fixture(scope="module")
+def lived(tmp_path_factory):
     """Twenty hours, taught at their start. It decided "occupied" from 16 to 12 hours ago, in the rounds `stretch`."""
-    with closing(Site(tmp_path, time.time() - 20 * HOUR)) as site:
+    with closing(Site(tmp_path_factory.mktemp("day"), time.time() - 20 * HOUR)) as site:
         site.gateway(TASK), site.agent(AGENT)
         for co2, truth in [(400, "empty"), (900, "occupied")] * 3:
             site.publish("desk", co2), site.run(600), site.answer(truth)
         for co2, hours in ((400, 3), (900, 4), (400, 11.9)):
             site.publish("desk", co2), site.run(hours * HOUR)
         stretch = [each["round"] for each in site.all("decision")[24:] if each["class"] == "occupied"]
+    return site.folder, stretch
+
+
+@pytest.fixture
+def day(lived, tmp_path, serve, broker):
+    folder, stretch = lived
+    shutil.copytree(folder / "state", tmp_path / "state")
     served = serve(broker, TASK)
     served.stretch = stretch
     return served

@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.support.commands import command
 from tests.test_why import PRESS, Press, agent
 
 AGENTS = agent("bearing", "heat", "shake", "<b>hum") + agent("hall", "lux", "damp")
@@ -31,10 +32,10 @@ def test_the_page_the_api_and_the_command_name_the_planted_cause(page, site, ser
     why = served.ask(f"/api/tasks/press/rounds/{number}/why").json
     assert why["class"] == "worn" and why["agents"]["bearing"]["sensors"]["shake"] > 0.75
     overall = served.ask("/api/tasks/press/sensors").json["agents"]
-    assert json.loads(programs.run("hb-aggregator", "why", "--json").stdout) == why | {"overall": overall}
+    assert json.loads(command("why", "--json", folder=programs.folder)) == why | {"overall": overall}
     assert served.ask("/api/tasks/press/rounds/99999/why").status == 404
-    assert "no such round" in programs.run("hb-aggregator", "why", "--key", "x", code=1).stderr
+    assert "no such round" in command("why", "--key", "x", folder=programs.folder, code=1)
     assert programs.peek("press")["dropped"] == {}
 
     running.stop()
-    assert "it is offline" in programs.run("hb-aggregator", "why", "--round", number).stdout
+    assert "it is offline" in command("why", "--round", number, folder=programs.folder)
