@@ -23,6 +23,9 @@ class Storage(Protocol):
     def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
         """Also stores all earlier writes. What is `precious` soon gets a good copy."""
 
+    def sync(self) -> None:
+        """Store all writes so far. Raises OSError."""
+
     def forget(self) -> None:
         """Start afresh, after making a backup. Raises OSError."""
 

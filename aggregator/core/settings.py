@@ -13,7 +13,8 @@ from protocol import limits
 from protocol.durations import Duration
 from protocol.spec import EPISODIC, TaskSpec, UniformSettings
 
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
+UNTHINNED = 20_000  # the latest timed rounds, all of which can be labelled; two days at one in ten seconds
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -153,6 +154,11 @@ class TaskSettings(SettingsTable, frozen=True):
     @property
     def learns_stretches(self) -> bool:
         return self.has_episodes and self.learner in EPISODIC
+
+    @property
+    def keep_unthinned(self) -> float:
+        """Seconds for which every timed round can be labelled, and not only one in a minute."""
+        return min(max(HOUR, UNTHINNED * (self.every or 0)), self.teaching.keep_timed)
 
     def first_name(self, name: str) -> str:
         """The name by which models and agents know a class, so that a new name costs them nothing."""

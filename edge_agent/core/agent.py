@@ -46,7 +46,7 @@ from .voter import Setup
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 300.1  # seconds from an unsaved vote; the tenth takes in the round that is due then, which spares syncs
-SAVE_PART = 1.0  # the same, from a vote on a part
+SYNC_PART = 1.0  # seconds from a vote on a part until its reading is on the disk
 HELLO_EVERY = (0.5, 30.0)  # seconds between hellos at first, and at most
 HELLOS = 16  # unanswered ones whose welcome is still taken
 CLOCK_DRIFT = 1e-3  # how much faster than the gateway's this device's clock may run
@@ -100,7 +100,7 @@ class Agent:
         self._sampled: list[_Sampled] = []
         self._look_at, self._changes = 0.0, changes
         self._hello_at, self._hello_in = math.inf, HELLO_EVERY[0]
-        self._save_at = math.inf
+        self._save_at = self._sync_at = math.inf
         self.dropped: Counter[str] = Counter()
         self.routes = {
             topics["all"]: self._receive,
@@ -133,7 +133,8 @@ class Agent:
 
     def next_wake(self) -> float:
         look_at = self._look_at if self._sampled else math.inf
-        due = min(self._hello_at, self._save_at, self._learner.due, look_at, self._health.due, self._explainer.due)
+        own = self._hello_at, self._save_at, self._sync_at, look_at
+        due = min(*own, self._learner.due, self._health.due, self._explainer.due)
         return min(due, *(give_up for _, give_up in self._waiting.values())) if self._waiting else due
 
     def wake(self, now: float) -> None:
@@ -154,6 +155,10 @@ class Agent:
             self._save_at = math.inf
             with suppress(OSError):
                 self._learner.save()
+        if now >= self._sync_at:
+            self._sync_at = math.inf
+            with suppress(OSError):
+                self._learner.sync()
 
     def stop(self, now: float) -> None:
         self._say(Bye(self._session))
@@ -291,7 +296,9 @@ class Agent:
                     Reply(*self._progress(), opening.round, vote, "", self.labels_pending, sample.measured_ago is None)
                 )
             self._learner.remember(opening, sample.reading, memo, opinions)
-            self._save_at = min(self._save_at, now + (SAVE_EVERY if opening.key is None else SAVE_PART))
+            self._save_at = min(self._save_at, now + SAVE_EVERY)
+            if opening.key is not None:
+                self._sync_at = min(self._sync_at, now + SYNC_PART)
 
     def _in_task_time(self, events: Sequence[Event]) -> list[Event]:
         return [(name, value, time - self._offset) for name, value, time in events]

@@ -189,6 +189,11 @@ class StoredLearner:
                 self._put(self.standing)
             self._unsaved = False
 
+    def sync(self) -> None:
+        """Store the readings so far, and leave the learner's statistics to the next `save`. Raises OSError."""
+        self._put(self.standing)
+        self._journal.sync()
+
     def keep(self, questions: Sequence[tuple[int, float]]) -> None:
         """Hold the readings of these rounds until their questions expire. Raises OSError."""
         if questions:

@@ -135,8 +135,11 @@ class Database:
 
     def sync(self) -> None:
         """Make the batch durable. Raises OSError."""
-        with self.durably():
-            pass
+        with self._turn:
+            waiting, self._waiting = self._waiting, deque()  # these need no commit of their own
+            with self.durably():
+                self._waiting = waiting
+                self._run_waiting()
 
     def adopt(self) -> None:
         """Inside `durably`: what was a copy is the original from now on."""

@@ -38,8 +38,11 @@ class Journal:
     def durably(self, *, precious: bool = False) -> AbstractContextManager[None]:
         return self.db.durably(precious=precious)
 
-    def forget(self) -> None:
+    def sync(self) -> None:
         self.db.sync()
+
+    def forget(self) -> None:
+        self.sync()
         path, backup = self.db.path, state_files.unused(self.db.path, ".backup")
         try:
             copies.checked_copy(path, backup, None)

@@ -73,7 +73,7 @@ BREAKAGES = {
     "a learnt reading is not marked with its round": (1, Journal, "append", append_unmarked),
     "round numbers are not reserved": (2, RoundNumbers, "_reserve", nothing),
     "an agent saves every twenty minutes": (2, agent, "SAVE_EVERY", 1200),
-    "an agent keeps a part in its batch": (2, agent, "SAVE_PART", 300),
+    "an agent keeps a part in its batch": (2, agent, "SYNC_PART", 300),
     "a gateway keeps a part in its batch": (2, Database, "sync", nothing),
     "a silent agent is waited for ever": (3, membership, "MISSES", 1000),
     "a stall is not allowed for": (3, VoteCollector, "allow_for_stall", nothing),

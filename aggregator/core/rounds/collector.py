@@ -17,8 +17,6 @@ from protocol.votes import Vote
 from .numbers import RoundNumbers
 
 SAMPLE_EVERY = 60.0  # seconds between the timed rounds that outlast thinning
-UNTHINNED = 20_000  # the latest timed rounds, all of which can be labelled; two days at one in ten seconds
-AN_HOUR = 3600.0  # for which they can at any pace
 REPEATED = 2.0  # seconds after a part's deadline in which its key is taken for the same trigger, sent twice
 MEASURED_AGAIN = 3600.0  # seconds for which a part that got no decision may come back under its key
 REMEMBERED = 100  # closed rounds in which a reply still counts as a sign of life
@@ -70,10 +68,7 @@ class VoteCollector:
             kept, keep_for = Kept.SAMPLE, teaching.keep_timed
             self._sample_at = (context.now // SAMPLE_EVERY + 1) * SAMPLE_EVERY
         else:
-            kept, keep_for = (
-                Kept.TIMED,
-                min(max(AN_HOUR, UNTHINNED * (context.settings.every or 0)), teaching.keep_timed),
-            )
+            kept, keep_for = Kept.TIMED, context.settings.keep_unthinned
         number, now = self.numbers.take(), context.now
         known = context.labels, self._max_age(key), context.changes.events, context.changes.state_since
         context.tell_all(Open(context.run, number, key, now, now + keep_for, clock, *known))

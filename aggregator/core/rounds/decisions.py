@@ -88,7 +88,7 @@ class Decisions:
         store, settings, now = self._context.store, self._context.settings, self._context.now
         now -= now % min(3600.0, 1 + min(settings.keep, settings.teaching.keep_timed) / 100)  # many at once write less
         store.release(now)
-        store.drop_rounds(Kept.TIMED, now - min(DAY, settings.keep))
+        store.drop_rounds(Kept.TIMED, now - max(min(DAY, settings.keep), settings.keep_unthinned))
         store.drop_rounds(Kept.SAMPLE, now - max(settings.keep, settings.teaching.keep_timed))
         store.drop_rounds(Kept.KEYED, now - max(settings.keep, settings.teaching.keep_keyed))
         store.put("count", self.count)
