@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from aggregator.config import load
+from hb_lab.site import LEAVES
 from hb_runtime.errors import BadInput
 from hb_runtime.mqtt.broker import Tls, locate
 from hb_runtime.mqtt.link import Link
@@ -19,7 +20,8 @@ from tests.support.waiting import wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy/mosquitto"
 USERS = ("gateway", "teacher", "sensors", "desk", "hall")
-PUBLIC = ("decision", "state", "question", "questions", "receipt")
+SENT = ("answer", "trigger", "set")
+PUBLIC = [leaf for leaf in LEAVES if leaf not in SENT]
 OWN_SENSOR = DESK.replace("room/desk", "sensors/desk/air")
 
 
@@ -101,11 +103,11 @@ def test_the_whole_job_works_under_the_shipped_acl_and_no_secret_shows(mosquitto
     ("user", "may_write", "may_read"),
     [
         ("desk", ["from/desk", "availability/desk"], ["all", "to/desk", "availability/desk"]),
-        ("teacher", ["answer", "trigger"], [*PUBLIC, "all", "availability"]),
+        ("teacher", [*SENT], [*PUBLIC, "all", "availability"]),
     ],
 )
 def test_under_the_acl_an_agent_speaks_only_as_itself_and_cannot_answer_or_decide(guarded, user, may_write, may_read):
-    leaves = ["answer", "trigger", *PUBLIC, "all", "gateway"]
+    leaves = [*SENT, *PUBLIC, "all", "gateway"]
     leaves += [
         "availability",
         *(f"{way}/{name}" for way in ("from", "to", "availability") for name in ("desk", "hall")),
