@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgpack", "msgspec", "numpy", "paho-mqtt"}
+LIGHT = {"charset-normalizer", "click", "markdown-it-py", "mdurl", "msgspec", "numpy", "paho-mqtt"}
 LIGHT |= {"jmespath", "pygments", "rich", "tomlkit", "websockets"}
 
 
