@@ -40,8 +40,9 @@ class Persistence:
         rate = max(self.rate, 1 / self.round)
         if counts:
             self._usual = _toward(self._usual, probs, rate)
-        self._steps += rate * (math.dist(probs, self._previous) ** 2 - self._steps)
-        self._noise += self.recent_rate * (math.dist(probs, self._previous) ** 2 - self._noise)
+        step = math.dist(probs, self._previous) ** 2
+        self._steps += rate * (step - self._steps)
+        self._noise += self.recent_rate * (step - self._noise)
         self._spread += rate * (math.dist(probs, self._usual) ** 2 - self._spread)
         self._previous, self._recent = probs, _toward(self._recent, probs, max(rate, self.recent_rate))
         self.rho = min(1.0, max(0.0, self.gain * (1 - self._steps / (2 * self._spread + 1e-9))))
@@ -49,9 +50,10 @@ class Persistence:
     def steadied(self, probs: list[float]) -> list[float]:
         """A round's decision, averaged with the last few if a class is lasting and the rounds are noisy."""
         self._short = _toward(self._short, probs, self.short_rate)
+        if self._noise <= self.noisy:
+            return probs
         pairs = zip(self._recent, self._usual, strict=True)
-        lasts = any(recent > max(0.5, usual + self.above_usual) for recent, usual in pairs)
-        return self._short if lasts and self._noise > self.noisy else probs
+        return self._short if any(recent > max(0.5, usual + self.above_usual) for recent, usual in pairs) else probs
 
     def dump(self) -> Plain:
         by_class = zip(self.classes, self._previous, self._usual, self._recent, self._short, strict=True)

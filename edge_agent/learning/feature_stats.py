@@ -61,25 +61,27 @@ class FeatureStats(Struct):
         if not self.count:
             self.last = self.lately = self.steady = self.usual = value
         self.count += 1
-        young, means, variances = 1 / self.count, self.means, self.variances
-        rate, reach = max(young, 1 / window), spike**2 * variances[0] or math.inf
-        step = value - self.last
-        if step * step > spike**2 * reach:  # a wild value would stay in the averages for days
+        rate, means, variances, spikes = 1 / window, self.means, self.variances, spike * spike
+        if self.count < window:  # the first values weigh alike
+            rate = 1 / self.count
+            recent, usual = max(rate, recent), max(rate, usual)
+        step, reach = value - self.last, spikes * variances[0] or math.inf
+        if step * step > spikes * reach:  # a wild value would stay in the averages for days
             step = math.copysign(spike * math.sqrt(reach), step)
         tame = self.last = self.last + step
         self.step_variance += rate * (min(step * step, reach) - self.step_variance)
-        self.lately += max(young, recent) * (tame - self.lately)
-        self.usual += max(young, usual) * (tame - self.usual)
+        self.lately += recent * (tame - self.lately)
+        self.usual += usual * (tame - self.usual)
 
         gap, ordinary = self.lately - self.steady, self.ordinary_gap + flat * variances[0]
         self.steady += slower * gap
-        self.ordinary_gap += max(young, usual) * (min(gap * gap, gap_cap * ordinary or math.inf) - self.ordinary_gap)
+        self.ordinary_gap += usual * (min(gap * gap, gap_cap * ordinary or math.inf) - self.ordinary_gap)
         jump = self.persistence * min(gap * gap / ordinary, 100.0) if ordinary else 0.0
 
         views = [value, self.lately, tame - self.usual]
         for at, view in enumerate(views):
             off, variance = view - means[at], variances[at]
-            if off * off > spike**2 * variance > 0:
+            if off * off > spikes * variance > 0:
                 off = math.copysign(spike * math.sqrt(variance), off)
             means[at] += rate * off
             variances[at] = (1 - rate) * (variance + rate * off * off)

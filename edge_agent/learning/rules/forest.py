@@ -39,6 +39,7 @@ class Forest:
         self._lows: list[int] = []  # the node for values up to the cut; the other comes after it
         self._shares: list[list[float]] = []
         self._masses: list[float] = []
+        self._latest: tuple[list[int], list[float]] = [], []  # the cells of the last prediction, and its shares
         self.gains = np.zeros(len(priors))
         draws, odds = Random(seed), priors.cumsum()
         rows, nodes = np.tile(np.arange(len(labels)), trees), np.arange(trees).repeat(len(labels))
@@ -70,11 +71,15 @@ class Forest:
             rows, nodes, parents = rows[going[order]], nodes[order], shares[split].repeat(2, 0)
 
     def predict(self, point: list[float]) -> list[float]:
-        shares = self._shares
-        return [sum(each) / self._trees for each in zip(*[shares[cell] for cell in self._cells(point)], strict=True)]
+        """The same list as before, for as long as the point stays in the same cells."""
+        if (cells := self._cells(point)) != self._latest[0]:
+            by_class = zip(*[self._shares[cell] for cell in cells], strict=True)
+            self._latest = cells, [sum(each) / self._trees for each in by_class]
+        return self._latest[1]
 
     def add(self, point: list[float], y: int) -> None:
         """Count one more label in today's cells."""
+        self._latest = [], []
         for cell in self._cells(point):
             mass = self._masses[cell]
             self._shares[cell] = [

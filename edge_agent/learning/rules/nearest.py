@@ -53,7 +53,8 @@ class Nearest:
         """The shares of the classes, and how new the place is, from 0 to 1."""
         least = distances.item(distances.argmin())
         novelty = max(0.0, (least - self._blur) / (least - self._blur + self._half_new))
-        votes = ((distances + least) ** -4).dot(self._votes).tolist()
+        squares = np.square(distances + least)  # a power of -4 would take several times as long
+        votes = np.reciprocal(squares * squares).dot(self._votes).tolist()
         doubt = (novelty + 1e-9) / len(votes) * (2 * least) ** -4
         return normalised([vote + doubt for vote in votes]), novelty
 
