@@ -29,11 +29,13 @@ class AgentWatch(Observer):
         self._in_hand: dict[int, tuple[float, float]] = {}  # by round: the reading and its time, unless excusably lost
         self._owed: dict[float, tuple[int, int]] = {}  # as `_rounds`, for those whose question it saw
         self._saved = 0.0  # the latest reading that its statistics must have
+        self._kept = 0.0  # and that its disk must have
+        self._stored: list[int] = []  # the rounds whose readings must have outlasted its last end
         self._checked: object = None
         self._syncs = 0
         self._untaught_syncs: list[float] = []  # the times of the last two
         self._taught = self._spoke = self._has_part = False
-        self._stalled_until = 0.0
+        self._stalled_until = self._ended = 0.0
 
     def published(self, host: Host, topic: str, payload: bytes) -> None:
         if host is not self.host or not isinstance(said := codec.from_agent(payload), Progress | Reply):
@@ -77,6 +79,9 @@ class AgentWatch(Observer):
             expect(gap >= BATCH - 1e-6, 7, f"{host.name} synced twice in {gap:.0f} s without a part, question or label")
         if ledger:
             expect(ledger.latest >= self._saved, 2, f"{host.name} has lost more of its statistics than it may")
+            while self._stored:
+                held = host.disk.rows(f"SELECT 1 FROM held WHERE id = {(round := self._stored.pop())}")
+                expect(bool(held), 2, f"{host.name} has lost the reading of round {round}")
             if self._spoke or ledger.examples is not self._checked:
                 self._checked = ledger.examples
                 self.check_learnt()
@@ -90,19 +95,24 @@ class AgentWatch(Observer):
                 labelled = {(label.opened_by, label.round) for label in self._gateway.log}
                 self._owed = {reading: round for reading, round in self._owed.items() if round in labelled}
         elif gone_back:
-            self._in_hand, self._owed, self._saved = {}, {}, 0.0
+            self._in_hand, self._owed, self._stored, self._saved, self._kept = {}, {}, [], 0.0, 0.0
         elif event == "has a full disk":
             self._in_hand.clear()
         elif event in ("is suspended", "resumes"):
             self._stalled_until = self._network.now if event == "resumes" else math.inf
         elif event in ENDS:
-            if self._network.now > self._stalled_until:
+            now = self._network.now
+            if now > self._stalled_until:
                 for round, (reading, at) in self._in_hand.items():
-                    age = self._network.now - at - 2 * LATE
-                    if event == "stops" or age > (PART if round in self._gateway.parts else BATCH):
+                    age = math.inf if event == "stops" else now - at - 2 * LATE
+                    if age > BATCH and at >= self._ended:
                         self._saved = max(self._saved, reading)
-            self._in_hand = {round: held for round, held in self._in_hand.items() if held[0] <= self._saved}
+                    if age > (PART if round in self._gateway.parts else BATCH):
+                        self._kept = max(self._kept, reading)
+            self._in_hand = {round: held for round, held in self._in_hand.items() if held[0] <= self._kept}
+            self._stored = [round for round, (_, at) in self._in_hand.items() if now - at < GRACE]
             self._device.ledger = self.progress = None
+            self._ended = now
             self._untaught_syncs, self._stalled_until, self._spoke = [], 0.0, False
 
     def check_learnt(self) -> None:
