@@ -31,40 +31,49 @@ from .source import Source
 from .store import MIGRATIONS, path_of
 
 SAVE_EVERY = 60.0  # seconds between saves of the sensors' history
-HABITS_EVERY = 360  # such saves between those of the sensors' habits, once these have had time to form
+HABITS_EVERY = 6 * 3600.0  # seconds between saves of the sensors' habits, once these have had time to form
 
 
 class HistorySaver(IdleNode):
     """Keeps the history of one agent's sensors over a restart."""
 
-    def __init__(self, readings: Readings, journal: Journal, env: Environment) -> None:
+    def __init__(self, readings: Readings, journal: Journal, agent: Agent, env: Environment) -> None:
         self._readings, self._journal, self._wall = readings, journal, env.wall
         if past := journal.get("sensors"):
             readings.load(past, env.now(), env.wall())
         readings.load_habits(journal.get("habits") or {}, env.now(), env.wall())
         self._has_parts = any(sensor.settings.keep for sensor in readings.sensors)
-        self._had_batch = False
-        self._save_at, self._saves, self._silent = env.now() + SAVE_EVERY, 0, self._silent_now()
+        self._agent, agent.before_save = agent, self._join_save
+        self._started = self._habits_at = env.now()
+        self._save_at, self._silent = env.now() + SAVE_EVERY, self._silent_now()
 
     def next_wake(self) -> float:
         return self._save_at
 
     def wake(self, now: float) -> None:
         self._save_at = now + SAVE_EVERY
-        self._save(now, stopping=False)
+        if self._has_parts or not self._agent.will_save:
+            self._save(now, stopping=False)
 
     def stop(self, now: float) -> None:
         self._save(now, stopping=True)
 
+    def _join_save(self, now: float) -> None:
+        """Go along with the agent's own save, which spares the disk."""
+        self._save_at = now + SAVE_EVERY + 1  # by when the next round of a timed task has come
+        self._write(now, stopping=False)
+
     def _save(self, now: float, *, stopping: bool) -> None:
-        had_batch, self._had_batch = self._had_batch, self._journal.db.has_batch
+        self._write(now, stopping=stopping)
+        with suppress(OSError):
+            self._journal.sync()
+
+    def _write(self, now: float, *, stopping: bool) -> None:
         self._journal.put("sensors", self._readings.dump(now, self._wall(), stopping=stopping))
-        self._saves, was_silent, self._silent = self._saves + 1, self._silent, self._silent_now()
-        if stopping or self._silent != was_silent or self._saves in (1, 5, 20, 60) or not self._saves % HABITS_EVERY:
+        was_silent, self._silent = self._silent, self._silent_now()
+        if stopping or self._silent != was_silent or now >= self._habits_at:
+            self._habits_at = now + min(HABITS_EVERY, 3 * (now - self._started))
             self._journal.put("habits", self._readings.dump_habits(now, self._wall()))
-        if self._has_parts or not (had_batch or self._had_batch):  # or else it goes along with the timed rounds
-            with suppress(OSError):
-                self._journal.db.sync()
 
     def _silent_now(self) -> list[bool]:
         return [sensor.tracker.habits.silent for sensor in self._readings.sensors]
@@ -101,15 +110,18 @@ def assemble(
     thread_for: Callable[[str], Submit] | None = None,
     inputs_for: Callable[[Environment], Inputs] | None = None,
 ) -> list[Node]:
-    """`thread_for` gives the thread of a Python rule. Without it, as on virtual time, rules run on the loop."""
+    """`thread_for` gives the thread of a Python rule. Without it, as on virtual time, rules run on the loop.
+
+    `inputs_for` gives inputs that stand in for the real ones, and so hear no topics.
+    """
     inputs = inputs_for(env) if inputs_for else Inputs(config.path.parent, env, config.home_assistant_server)
     nodes: list[Node] = []
     for each, (setup, readings) in zip(config.agents.values(), prepare(config, inputs), strict=True):
         journal = _open_journal(config, each, env)
         threads = {name: thread_for(rule.python) for name, rule in each.rules.items() if thread_for and rule.python}
         agent = _agent(config, each.task, replace(setup, threads=threads), readings, journal, env)
-        nodes += [agent, HistorySaver(readings, journal, env)]
-        nodes.append(Notifier(agent, {sensor: each.sensors[sensor.name].topic for sensor in readings.sensors}, env))
+        topics = {sensor: None if inputs_for else each.sensors[sensor.name].topic for sensor in readings.sensors}
+        nodes += [agent, HistorySaver(readings, journal, agent, env), Notifier(agent, topics, env)]
     return [*inputs.start(), *nodes]  # inputs come first, so that an agent hears of a value after its sensor has it
 
 

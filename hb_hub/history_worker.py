@@ -28,7 +28,7 @@ from protocol.public import Answer
 from protocol.topics import DEFAULT_PREFIX
 
 STEPS = 100  # in which the progress is told
-EPISODES_EVERY = 240  # seconds between timed rounds, for a learner that hears each change between them anyway
+EPISODES_EVERY = 240  # seconds between rounds, for a learner that hears each change between them anyway
 
 
 def learn(
@@ -74,7 +74,8 @@ def learn(
 def _for_playing(settings: TaskSettings) -> TaskSettings:
     """It starts afresh, asks nothing, and hears no other device."""
     if settings.learns_stretches:
-        settings = replace(settings, every=Duration(max(EPISODES_EVERY, settings.every or 0)))
+        every = Duration(max(EPISODES_EVERY, settings.every or 0))
+        settings = replace(settings, every=every, changes_every=every)
     silent = replace(settings, budget=Budget.parse("none"), spot_checks=0.0, teaching=Teaching())
     return replace(silent, start_from=None, trigger_from=None)
 

@@ -8,7 +8,7 @@ from protocol.messages import Changed
 class Changes:
     """Allows `burst` rounds at once, and after that one in `every` seconds. A change beyond that waits its turn."""
 
-    def __init__(self, burst: int = 5, every: float = 20.0) -> None:
+    def __init__(self, every: float, burst: int = 5) -> None:
         self._burst, self._every = burst, every
         self._spent_until = -math.inf
         self.due = math.inf

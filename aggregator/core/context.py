@@ -33,8 +33,10 @@ class Context:
     now: float = 0.0  # the task's running time in seconds, which stands still while the gateway is stopped
     labels: int = 0  # in the label log
     house: House = field(default_factory=House)
-    changes: Changes = field(default_factory=Changes)
     dropped: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.changes = Changes(self.settings.changes_every)
 
     @property
     def name(self) -> str:

@@ -105,6 +105,7 @@ class TaskSettings(SettingsTable, frozen=True):
     classes: tuple[str, ...]
     formerly: dict[str, str] = {}  # the first names of classes that were renamed
     every: Duration | None = None
+    changes_every: Duration = Duration(20)  # between the rounds that busy sensors open
     deadline: Duration = Duration(1)
     budget: Budget = Budget.parse("20/day")
     learner: str = "adaptive"

@@ -5,7 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from edge_agent.source import Sample, Source
 from hb_maths.checkpoints import Storage
@@ -34,7 +35,7 @@ from protocol.messages import (
 )
 from protocol.release import RELEASE
 from protocol.topics import Send, Topics
-from protocol.votes import Event
+from protocol.votes import Event, Vote
 
 from .background_rules import Calls
 from .explainer import Explainer
@@ -54,8 +55,7 @@ TRAVEL = 0.1  # seconds of a deadline left for the vote's way back, and at most 
 LOOK_EVERY = 0.01  # seconds between looks at whether the user's rules have returned
 
 
-@dataclass(frozen=True)
-class _Sampled:
+class _Sampled(Struct, frozen=True):
     """A round that has its reading, and waits for the user's rules."""
 
     opening: Open
@@ -101,6 +101,7 @@ class Agent:
         self._look_at, self._changes = 0.0, changes
         self._hello_at, self._hello_in = math.inf, HELLO_EVERY[0]
         self._save_at = self._sync_at = math.inf
+        self.before_save: Callable[[float], None] = lambda now: None  # may write what is to be stored with it
         self.dropped: Counter[str] = Counter()
         self.routes = {
             topics["all"]: self._receive,
@@ -112,6 +113,10 @@ class Agent:
     def labels_pending(self) -> int:
         """Those that are stored, and that the model has yet to learn, or to learn again."""
         return self._learner.pending
+
+    @property
+    def will_save(self) -> bool:
+        return self._save_at < math.inf
 
     def connected(self, now: float) -> None:
         self._hello_in = HELLO_EVERY[0]
@@ -153,6 +158,7 @@ class Agent:
             self._hello(now)
         if now >= self._save_at:
             self._save_at = math.inf
+            self.before_save(now)
             with suppress(OSError):
                 self._learner.save()
         if now >= self._sync_at:
@@ -276,10 +282,7 @@ class Agent:
             self._sampled.append(_Sampled(opening, sample, self._learner.rules.start(sample.reading), give_up))
             self._vote_when_ruled(now)
         else:
-            reason = sample.reason[: limits.REASON_LENGTH]
-            self._say(
-                Reply(*self._progress(), opening.round, None, reason, self.labels_pending, sample.measured_ago is None)
-            )
+            self._say_reply(opening, sample, None, sample.reason[: limits.REASON_LENGTH])
 
     def _vote_when_ruled(self, now: float) -> None:
         """In the order of the readings, each as soon as its rules have returned or its time is up."""
@@ -292,9 +295,7 @@ class Agent:
             opening, sample, opinions = first.opening, first.sample, self._learner.rules.finish(first.calls)
             vote, memo = self._learner.vote(opening, sample.reading, self._in_task_time(sample.events), opinions)
             if not self._has_stalled(first.give_up, now):  # the reading was taken in time, and is kept in any case
-                self._say(
-                    Reply(*self._progress(), opening.round, vote, "", self.labels_pending, sample.measured_ago is None)
-                )
+                self._say_reply(opening, sample, vote)
             self._learner.remember(opening, sample.reading, memo, opinions)
             self._save_at = min(self._save_at, now + SAVE_EVERY)
             if opening.key is not None:
@@ -313,6 +314,10 @@ class Agent:
             self._learner.learn_some()
         if not self.labels_pending:
             self._say_progress()
+
+    def _say_reply(self, opening: Open, sample: Sample, vote: Vote | None, reason: str = "") -> None:
+        unmeasured = sample.measured_ago is None
+        self._say(Reply(*self._progress(), opening.round, vote, reason, self._learner.pending, unmeasured))
 
     def _say_progress(self) -> None:
         self._say(Progress(*self._progress(), self.labels_pending))

@@ -46,8 +46,8 @@ class HealthReports:
         states = {name: each.health for name, each in sensors.items()}
         if states != self._states:
             self._log(states)
-            self._states, self._well = states, set(states.values()) <= {"ok"}
             self._changed_at = self._repeat_at = now
+        self._states, self._well = states, set(states.values()) <= {"ok"}
         if now >= self._repeat_at:
             self._repeat_at = now + REPEAT
             self._say(Sensors(self._session, sensors))

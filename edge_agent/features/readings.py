@@ -88,7 +88,8 @@ class Readings:
 
     def take_events(self) -> list[Event]:
         """The changes that no sample or earlier call has had, oldest first."""
-        changes = sorted((*change, sensor.name) for sensor in self.sensors for change in sensor.take_changes())
+        changed = [sensor for sensor in self.sensors if sensor.changes]
+        changes = sorted((*change, sensor.name) for sensor in changed for change in sensor.take_changes())
         return [(name, value, time) for time, _, value, name in changes]
 
     def _take_events(self, key: str | None, pending: bool) -> Sequence[Event]:

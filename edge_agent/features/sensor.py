@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable
 
 from hb_maths.model import Plain
@@ -22,6 +23,7 @@ class Sensor:
         self.name, self.settings = name, settings
         self.fingerprint = fingerprint  # a stored history holds only for a sensor that has the same
         self._history = KeyedHistory(settings.keep, settings.max_age) if settings.keep else SensorHistory(settings)
+        self.changes = deque() if isinstance(self._history, KeyedHistory) else self._history.changes
         self._lock = threading.Lock()
         may_be_silent = settings.when_silent is not None or (settings.vouched_for and not settings.max_age)
         self.tracker = HealthTracker(keyed=bool(settings.keep), max_age=math.inf if may_be_silent else settings.max_age)
@@ -109,11 +111,9 @@ class Sensor:
 
     def take_changes(self) -> list[tuple[float, int, Value]]:
         """Its changes since the last call, each with its time and its order. A keyed sensor has none."""
-        if isinstance(self._history, KeyedHistory) or not self._history.changes:
-            return []
         with self._lock:
-            changes = list(self._history.changes)
-            self._history.changes.clear()
+            changes = list(self.changes)
+            self.changes.clear()
         return changes
 
     def latest(self, now: float) -> Status:

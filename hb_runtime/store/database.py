@@ -79,10 +79,6 @@ class Database:
         # SQLite does not sync a commit that has changed no page.
         self._touch = f"PRAGMA user_version = {self.rows('PRAGMA user_version')[0][0]}"
 
-    @property
-    def has_batch(self) -> bool:
-        return bool(self._waiting) or self._db.in_transaction
-
     def rows(self, sql: str, *values: object) -> list[Any]:
         with self._turn:
             try:

@@ -25,3 +25,15 @@ def test_after_a_crash_a_minute_later(site):
     site.world.stop(agent)
     site.agent(BROKER + 'state_dir = "crashed"' + DESK)
     assert list(site.trigger()["votes"]) == ["desk"]
+
+
+def test_after_a_crash_of_an_agent_that_votes(site):
+    site.gateway(BROKER + OFFICE + 'every = "1m"')
+    agent = site.agent(BROKER + DESK)
+    site.world.run(1000)
+    site.publish("room/desk", {"co2": 900})
+    site.world.run(362)
+    shutil.copytree(site.folder / "state", site.folder / "crashed")
+    site.world.stop(agent)
+    site.agent(BROKER + 'state_dir = "crashed"' + DESK)
+    assert list(site.trigger()["votes"]) == ["desk"]

@@ -19,6 +19,7 @@ from .questions import Questions
 from .stored_ensemble import StoredEnsemble
 
 LATENCY_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 5.0)  # seconds, of the histogram of opening to decision
+TIDY_AFTER = 1000  # rounds at most, so that dropping keeps up with any pace
 DIGITS = 6  # of a published probability
 
 
@@ -37,6 +38,7 @@ class Decisions:
         self.debouncer, self._alarm = Debouncer(context), alarm
         latest = context.store.latest_round()
         self.count: int = max(latest.count if latest else 0, context.store.get("count") or 0)
+        self._tidied: tuple[float, int] | None = None
         self._latencies, self._latency_sum = [0] * (len(LATENCY_BOUNDS) + 1), 0.0
 
     def decide(self, closed: OpenRound) -> Round:
@@ -87,6 +89,9 @@ class Decisions:
         """Thin and drop old rounds. One that can still be labelled, or has been, stays."""
         store, settings, now = self._context.store, self._context.settings, self._context.now
         now -= now % min(3600.0, 1 + min(settings.keep, settings.teaching.keep_timed) / 100)  # many at once write less
+        if self._tidied == (mark := (now, self.count // TIDY_AFTER)):
+            return
+        self._tidied = mark
         store.release(now)
         store.drop_rounds(Kept.TIMED, now - max(min(DAY, settings.keep), settings.keep_unthinned))
         store.drop_rounds(Kept.SAMPLE, now - max(settings.keep, settings.teaching.keep_timed))
