@@ -84,7 +84,9 @@ def test_a_task_is_made_and_taught_inside_home_assistants_frame(page, add_on, ho
     frame.get_by_label("Name", exact=True).fill("anyone in?")
     frame.get_by_text("Desk motion").click()
     frame.get_by_role("button", name="Create the task").click()
-    frame.locator("#now").get_by_role("button", name="occupied").click()
+    occupied = frame.locator("#now").get_by_role("button", name="occupied")
+    expect(occupied).to_be_enabled()
+    occupied.press("Enter")  # a tap would be ignored just as the first decisions move the button
     expect(frame.locator("#toast")).to_contain_text("Learnt “occupied”")
 
     phone = home_assistant.add_phone("pixel_7")
