@@ -109,6 +109,14 @@ def test_a_room_is_occupied_at_once_and_slow_to_empty(place):
     assert room.changes == ["empty", "occupied", "empty"]
 
 
+def test_a_room_that_is_set_up_by_someone_in_it_is_occupied(place):
+    room = place("room", ["empty", "occupied"], ["presence"])
+    room.wait(20 * MINUTE, presence="on")
+    assert room.changes == ["occupied"]
+    room.wait(12 * MINUTE, presence="off")
+    assert room.state == "empty"
+
+
 def test_a_chattering_sensor_opens_few_rounds_and_its_last_change_is_not_lost(place):
     room = place("room", ["empty", "occupied"], ["motion"])
     room.wait(MINUTE, motion="off")

@@ -49,7 +49,8 @@ class Room(Home):
             return {}
         door, *others = sorted(switches, key=lambda each: each.events)
         liveliest = (others or [door])[-1]
-        is_held = any(each.value == 1 and (each.on < 0.5 or (each is liveliest and each.events)) for each in switches)
+        is_motion = bool(liveliest.events or not others)  # of several that have never changed, any may be a shut door
+        is_held = any(each.value == 1 and (each.on < 0.5 or (each is liveliest and is_motion)) for each in switches)
         last = max(*(each.changed for each in switches), *history.others.values(), history.now - 100 * HOLD)
         motion = 1.0 if is_held else 1 / (1 + ((history.now - last) / HOLD) ** 3)
         is_shut_in = (door.value == 1) == (door.on > 0.5) and any(each.raised > door.changed + 5 for each in others)
