@@ -108,8 +108,8 @@ class TaskCore:
 
     def next_wake(self) -> float:
         # The margin keeps rounding from waking the task a hair before it is due.
-        due = self._origin + min(self._election.due, self._rounds.due, self._next_round, self._save_at) + 1e-6
-        return min(due, self._origin + min(self.health.due, self._tidy_at, self._answers.due) + 1e-6, self._stored.due)
+        parts = self._election.due, self._rounds.due, self.health.due, self._answers.due
+        return min(self._origin + min(*parts, self._next_round, self._save_at, self._tidy_at) + 1e-6, self._stored.due)
 
     def wake(self, now: float) -> None:
         time = self._set_time(now)

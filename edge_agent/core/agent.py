@@ -99,6 +99,7 @@ class Agent:
         self._waiting: dict[int, tuple[Open, float]] = {}  # rounds that wait for a keyed measurement, and until when
         self._sampled: list[_Sampled] = []
         self._look_at, self._changes = 0.0, changes
+        self._wants_round = False  # it has asked for one, and none has opened since
         self._hello_at, self._hello_in = math.inf, HELLO_EVERY[0]
         self._save_at = self._sync_at = math.inf
         self.before_save: Callable[[float], None] = lambda now: None  # may write what is to be stored with it
@@ -131,7 +132,9 @@ class Agent:
     def measured(self, now: float) -> None:
         """The source has news, which a waiting round may want, or which is worth a round of its own."""
         hears = self._learner.hears_changes and self._hello_at == math.inf
-        if hears and (news := self._learner.notice(self._in_task_time(self._changes()))):
+        news = self._learner.notice(self._in_task_time(self._changes())) if hears else None
+        if news == "event" or (news and not self._wants_round):  # the gateway keeps the time of each event
+            self._wants_round = True
             self._say(Changed(self._session, news == "event"))
         for opening, give_up in list(self._waiting.values()):
             self._reply(opening, give_up, now)
@@ -255,7 +258,7 @@ class Agent:
 
     def _open(self, opening: Open, now: float) -> None:
         self._offset = min(self._offset + CLOCK_DRIFT * (now - self._offset_at), now - opening.time)
-        self._offset_at = now
+        self._offset_at, self._wants_round = now, False
         due = opening.time + self._offset + self._deadline
         if now > due:  # a backlog: today's reading says nothing about that round
             if self._hello_at == math.inf:

@@ -55,7 +55,8 @@ class Sensor:
         """None means that the device has no value. `retained` marks a copy of an earlier report, of unknown age."""
         with self._lock:
             self._problem = problem
-            self.tracker.report(value, now, retained)
+            if self.settings.health:
+                self.tracker.report(value, now, retained)
             if isinstance(self._history, KeyedHistory):
                 self._history.report(key, value, now, retained)
             else:
