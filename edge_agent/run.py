@@ -51,9 +51,10 @@ class HistorySaver(IdleNode):
         return self._save_at
 
     def wake(self, now: float) -> None:
-        self._save_at = now + SAVE_EVERY
-        if self._has_parts or not self._agent.will_save:
-            self._save(now, stopping=False)
+        if now >= self._save_at:  # it may just have gone along with the agent's save
+            self._save_at = now + SAVE_EVERY
+            if self._has_parts or not self._agent.will_save:
+                self._save(now, stopping=False)
 
     def stop(self, now: float) -> None:
         self._save(now, stopping=True)
