@@ -164,6 +164,7 @@ class Agent:
             self.before_save(now)
             with suppress(OSError):
                 self._learner.save()
+                self._sync_at = math.inf
         if now >= self._sync_at:
             self._sync_at = math.inf
             with suppress(OSError):

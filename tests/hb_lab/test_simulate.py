@@ -40,6 +40,10 @@ def test_a_start_on_a_full_disk_loses_nothing_once_there_is_room_and_confirms_no
     assert outcome.failure is None and f"{program} has a full disk" in "\n".join(outcome.story)
 
 
+def test_a_part_that_went_to_the_disk_with_the_timed_save_is_not_synced_again():
+    assert simulate(133).failure is None
+
+
 def test_an_agent_keeps_the_labels_that_went_with_the_second_of_two_restores():
     outcomes = map(simulate, range(SEEDS))
     twice = next(each for each in outcomes if sum("gateway is restored" in line for line in each.story) > 1)
